@@ -1,0 +1,23 @@
+version: "2"
+run:
+  tests: true
+  build-tags: [gms_pure_go, interop]
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - misspell
+    - nilerr
+    - nolintlint
+    - unconvert
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
