@@ -1,0 +1,63 @@
+// Package streamload serves Doris's Stream Load protocol: it reads a request's
+// options and body, and hands checked batches to a Loader.
+package streamload
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/pennondb/pennon/internal/schema"
+)
+
+// Request says who loads into what. For State, Table and Timeout are unset.
+type Request struct {
+	Database, Table string
+	Label           string // empty if the client gave none
+	User, Password  string
+	Timeout         time.Duration
+}
+
+// Loader runs the transactions behind loads.
+type Loader interface {
+	// Begin checks the user's rights and opens a transaction, making up a
+	// label if the request has none. ctx lasts as long as the load.
+	Begin(ctx context.Context, req Request) (Load, error)
+	// State returns PREPARE, COMMITTED, VISIBLE, ABORTED or UNKNOWN for a label.
+	State(ctx context.Context, req Request) (string, error)
+}
+
+// Load is one open transaction. It ends with exactly one call of Commit or Abort.
+type Load interface {
+	TxnID() int64
+	Label() string
+	// Schema returns the columns that Write takes. Those of a hash
+	// distribution key should be NOT NULL, so that a NULL is a bad row.
+	Schema() schema.Schema
+	// Write may keep the batch, which is never empty and never changes.
+	Write(ctx context.Context, batch arrow.RecordBatch) error
+	// Commit is also called when nothing was written. It cleans up after its own failure.
+	Commit(ctx context.Context) error
+	Abort(cause error)
+}
+
+// Errors of a Loader that the client is told apart.
+var (
+	ErrUnauthorized   = errors.New("access denied")
+	ErrOutcomeUnknown = errors.New("the outcome of the commit is unknown")
+	// ErrUnavailable marks a failure that loaded nothing and may pass, such
+	// as an election or a lost replica. Clients may try again.
+	ErrUnavailable = errors.New("the cluster is unavailable")
+)
+
+// LabelExistsError says that another load, running or finished, has the label.
+type LabelExistsError struct{ Running bool }
+
+func (e *LabelExistsError) Error() string {
+	if e.Running {
+		return "a load with this label is running"
+	}
+	return "a load with this label has finished"
+}

@@ -1,0 +1,203 @@
+// Package jsonwalk steps through JSON text without decoding it, so that numbers
+// keep every digit and nested values keep their spelling. Check validates a
+// text; the other functions expect one that passed.
+package jsonwalk
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// MaxDepth is how deeply arrays and objects may nest.
+const MaxDepth = 100
+
+// Causes for which a text is refused.
+var (
+	ErrInvalid       = errors.New("not valid JSON")
+	ErrTooDeep       = fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
+	ErrLoneSurrogate = errors.New(`a \u escape is half of a surrogate pair`)
+)
+
+const whitespace = " \t\r\n"
+
+// Check reports whether text is one JSON value in UTF-8 within MaxDepth.
+func Check(text []byte) error {
+	if tooDeep(text) {
+		return ErrTooDeep
+	}
+	if !json.Valid(text) {
+		// Only Unmarshal says what is wrong.
+		return fmt.Errorf("%w: %w", ErrInvalid, json.Unmarshal(text, new(json.RawMessage)))
+	}
+	if !utf8.Valid(text) {
+		return fmt.Errorf("%w: it is not UTF-8", ErrInvalid)
+	}
+	return nil
+}
+
+func tooDeep(text []byte) bool {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= MaxDepth {
+		return false
+	}
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i += stringLength(text[i:]) - 1
+		case '[', '{':
+			if depth++; depth > MaxDepth {
+				return true
+			}
+		case ']', '}':
+			depth--
+		}
+	}
+	return false
+}
+
+// Trim removes the white space around a value.
+func Trim(text []byte) []byte { return bytes.Trim(text, whitespace) }
+
+// IsNull reports whether a trimmed value is null.
+func IsNull(value []byte) bool { return string(value) == "null" }
+
+// Elements yields the values of a trimmed array.
+func Elements(array []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for value, rest := next(array[1:]); value != nil && yield(value); {
+			value, rest = next(rest)
+		}
+	}
+}
+
+// Members yields the keys, still quoted, and the values of a trimmed object.
+func Members(object []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for key, rest := next(object[1:]); key != nil; key, rest = next(rest) {
+			var value []byte
+			if value, rest = next(rest); !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// next skips punctuation and returns the value after it, or nil at a closing bracket.
+func next(text []byte) (value, rest []byte) {
+	for i, c := range text {
+		switch c {
+		case ' ', '\t', '\r', '\n', ',', ':':
+		case ']', '}':
+			return nil, nil
+		default:
+			end := i + valueLength(text[i:])
+			return text[i:end], text[end:]
+		}
+	}
+	return nil, nil
+}
+
+func valueLength(text []byte) int {
+	switch text[0] {
+	case '"':
+		return stringLength(text)
+	case '[', '{':
+	default:
+		return bytes.IndexAny(text, ",]}"+whitespace)
+	}
+	depth := 0
+	for i := 0; ; i++ {
+		switch text[i] {
+		case '"':
+			i += stringLength(text[i:]) - 1
+		case '[', '{':
+			depth++
+		case ']', '}':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+}
+
+// stringLength counts both quotes. An unclosed string runs to the end of text.
+func stringLength(text []byte) int {
+	for i := 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i + 1
+		}
+	}
+	return len(text)
+}
+
+// Text returns the content of a string, and any other value as it is spelled.
+// It refuses the broken surrogates that encoding/json would replace.
+func Text(value []byte) ([]byte, error) {
+	if value[0] != '"' {
+		return value, nil
+	}
+	content := value[1 : len(value)-1]
+	if bytes.IndexByte(content, '\\') < 0 {
+		return content, nil
+	}
+	if hasLoneSurrogate(content) {
+		return nil, ErrLoneSurrogate
+	}
+	var s string
+	err := json.Unmarshal(value, &s)
+	return []byte(s), err
+}
+
+func hasLoneSurrogate(content []byte) bool {
+	for i := 0; i < len(content); i++ {
+		if content[i] != '\\' {
+			continue
+		}
+		if first := escapedRune(content[i:]); utf16.IsSurrogate(first) {
+			i += len(`\uXXXX`)
+			if utf16.DecodeRune(first, escapedRune(content[i:])) == utf8.RuneError {
+				return true
+			}
+		}
+		i++
+	}
+	return false
+}
+
+// escapedRune reads a leading \uXXXX, or gives 0.
+func escapedRune(text []byte) rune {
+	if !bytes.HasPrefix(text, []byte(`\u`)) {
+		return 0
+	}
+	code, _ := strconv.ParseUint(string(text[2:6]), 16, 16) // valid JSON has four hex digits here
+	return rune(code)
+}
+
+// AppendString appends s as a JSON string, escaping only what must be.
+func AppendString(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	for i := range len(s) {
+		switch c := s[i]; {
+		case c == '"' || c == '\\':
+			dst = append(dst, '\\', c)
+		case c == '\n':
+			dst = append(dst, `\n`...)
+		case c == '\t':
+			dst = append(dst, `\t`...)
+		case c < ' ':
+			dst = fmt.Appendf(dst, `\u%04x`, c)
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return append(dst, '"')
+}

@@ -1,0 +1,157 @@
+package schema
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pennondb/pennon/internal/jsonwalk"
+)
+
+var (
+	errNotVector    = malformed("a JSON array of numbers, like [0.5, 1]")
+	errManyElements = fmt.Errorf("%w: an array has at most %d elements", ErrTooLong, MaxArrayElements)
+)
+
+// ParseVector reads a JSON array of finite numbers.
+func ParseVector(text string) ([]float32, error) {
+	vector, err := appendVector(nil, text)
+	if err != nil {
+		return nil, err
+	}
+	return vector, checkFinite(vector)
+}
+
+func appendVector(dst []float32, text string) ([]float32, error) {
+	text, opens := strings.CutPrefix(strings.TrimSpace(text), "[")
+	text, closes := strings.CutSuffix(text, "]")
+	if !opens || !closes {
+		return dst, errNotVector
+	}
+	if strings.TrimSpace(text) == "" {
+		return dst, nil
+	}
+	length := strings.Count(text, ",") + 1
+	if length > MaxVectorLength {
+		return dst, fmt.Errorf("%w: it has %d dimensions, and the limit is %d", ErrDimension, length, MaxVectorLength)
+	}
+	dst = slices.Grow(dst, length)
+	for item := range strings.SplitSeq(text, ",") {
+		f, err := parseFloat(strings.TrimSpace(item), 32)
+		if err != nil {
+			return dst, inElement(len(dst), err)
+		}
+		dst = append(dst, float32(f))
+	}
+	return dst, nil
+}
+
+func inElement(index int, err error) error { return fmt.Errorf("element %d: %w", index+1, err) }
+
+func checkDimension(t *Type, length int) error {
+	if length != t.Length {
+		return fmt.Errorf("%w: it has %d dimensions, not %d", ErrDimension, length, t.Length)
+	}
+	return nil
+}
+
+func checkVector(t *Type, vector []float32) error {
+	if err := checkDimension(t, len(vector)); err != nil {
+		return err
+	}
+	return checkFinite(vector)
+}
+
+func checkFinite(vector []float32) error {
+	const exponent = 0x7f800000 // all ones in NaN and the infinities
+	for i, f := range vector {
+		if math.Float32bits(f)&exponent == exponent {
+			return inElement(i, fmt.Errorf("%w: a vector holds finite numbers", ErrRange))
+		}
+	}
+	return nil
+}
+
+func (c *cell) setList(t *Type, list []any, zone *time.Location) error {
+	switch t.Kind {
+	case Vector:
+		return c.setVector(t, list)
+	case Array:
+	default:
+		return c.setAsText(t, list)
+	}
+	if countElements(list) > MaxArrayElements {
+		return errManyElements
+	}
+	c.elems = slices.Grow(c.elems[:0], len(list))[:len(list)]
+	for i, v := range list {
+		c.elems[i] = cell{}
+		if err := c.elems[i].set(t.Elem, v, zone); err != nil {
+			return inElement(i, err)
+		}
+	}
+	return nil
+}
+
+func countElements(list []any) int {
+	count := len(list)
+	for _, v := range list {
+		if inner, ok := v.([]any); ok {
+			count += countElements(inner)
+		}
+	}
+	return count
+}
+
+func (c *cell) setVector(t *Type, list []any) error {
+	if err := checkDimension(t, len(list)); err != nil {
+		return err
+	}
+	c.vector = c.vector[:0]
+	var elem cell
+	for i, v := range list {
+		if err := elem.set(&Type{Kind: Float}, v, time.UTC); err != nil {
+			return inElement(i, err)
+		}
+		if elem.null {
+			return inElement(i, fmt.Errorf("%w: a vector holds no NULL", ErrMismatch))
+		}
+		c.vector = append(c.vector, float32(elem.float))
+	}
+	return checkFinite(c.vector)
+}
+
+// parseArray reads checked JSON, taking each element from budget.
+func (c *cell) parseArray(t *Type, text []byte, zone *time.Location, budget *int) error {
+	if text[0] != '[' {
+		return malformed("a JSON array")
+	}
+	c.elems = c.elems[:0]
+	for item := range jsonwalk.Elements(text) {
+		if *budget--; *budget < 0 {
+			return errManyElements
+		}
+		c.elems = append(c.elems, cell{})
+		last := len(c.elems) - 1
+		if err := c.elems[last].parseElement(t.Elem, item, zone, budget); err != nil {
+			return inElement(last, err)
+		}
+	}
+	return nil
+}
+
+func (c *cell) parseElement(t *Type, item []byte, zone *time.Location, budget *int) error {
+	if c.null = jsonwalk.IsNull(item); c.null {
+		return nil
+	}
+	if t.Kind == Array {
+		return c.parseArray(t, item, zone, budget)
+	}
+	text, err := jsonwalk.Text(item)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return c.parse(t, view(text), zone)
+}
