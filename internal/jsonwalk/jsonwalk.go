@@ -1,6 +1,6 @@
 // Package jsonwalk steps through JSON text without decoding it, so that numbers
 // keep every digit and nested values keep their spelling. Check validates a
-// text; the other functions expect one that passed.
+// text; but for Length, the other functions expect one that passed.
 package jsonwalk
 
 import (
@@ -45,20 +45,8 @@ func tooDeep(text []byte) bool {
 	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= MaxDepth {
 		return false
 	}
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			i += stringLength(text[i:]) - 1
-		case '[', '{':
-			if depth++; depth > MaxDepth {
-				return true
-			}
-		case ']', '}':
-			depth--
-		}
-	}
-	return false
+	_, err := Length(Trim(text))
+	return err != nil
 }
 
 // Trim removes the white space around a value.
@@ -70,8 +58,8 @@ func IsNull(value []byte) bool { return string(value) == "null" }
 // Elements yields the values of a trimmed array.
 func Elements(array []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for value, rest := next(array[1:]); value != nil && yield(value); {
-			value, rest = next(rest)
+		for value, rest := Next(array[1:]); value != nil && yield(value); {
+			value, rest = Next(rest)
 		}
 	}
 }
@@ -79,54 +67,64 @@ func Elements(array []byte) iter.Seq[[]byte] {
 // Members yields the keys, still quoted, and the values of a trimmed object.
 func Members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for key, rest := next(object[1:]); key != nil; key, rest = next(rest) {
+		for key, rest := Next(object[1:]); key != nil; key, rest = Next(rest) {
 			var value []byte
-			if value, rest = next(rest); !yield(key, value) {
+			if value, rest = Next(rest); !yield(key, value) {
 				return
 			}
 		}
 	}
 }
 
-// next skips punctuation and returns the value after it, or nil at a closing bracket.
-func next(text []byte) (value, rest []byte) {
+// Next skips the punctuation inside an array or object and returns the value
+// after it, or nil at the closing bracket.
+func Next(text []byte) (value, rest []byte) {
 	for i, c := range text {
 		switch c {
 		case ' ', '\t', '\r', '\n', ',', ':':
 		case ']', '}':
 			return nil, nil
 		default:
-			end := i + valueLength(text[i:])
-			return text[i:end], text[end:]
+			length, _ := Length(text[i:])
+			return text[i : i+length], text[i+length:]
 		}
 	}
 	return nil, nil
 }
 
-func valueLength(text []byte) int {
+// Length returns the length of the value with which text begins, or -1 if text
+// ends first. It follows only quotes and brackets, so text need not be checked.
+func Length(text []byte) (int, error) {
 	switch text[0] {
 	case '"':
-		return stringLength(text)
+		return stringLength(text), nil
 	case '[', '{':
 	default:
-		return bytes.IndexAny(text, ",]}"+whitespace)
+		return bytes.IndexAny(text, ",]}"+whitespace), nil
 	}
 	depth := 0
-	for i := 0; ; i++ {
+	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
-			i += stringLength(text[i:]) - 1
+			length := stringLength(text[i:])
+			if length < 0 {
+				return -1, nil
+			}
+			i += length - 1
 		case '[', '{':
-			depth++
+			if depth++; depth > MaxDepth {
+				return 0, ErrTooDeep
+			}
 		case ']', '}':
 			if depth--; depth == 0 {
-				return i + 1
+				return i + 1, nil
 			}
 		}
 	}
+	return -1, nil
 }
 
-// stringLength counts both quotes. An unclosed string runs to the end of text.
+// stringLength counts both quotes, and gives -1 without the second.
 func stringLength(text []byte) int {
 	for i := 1; i < len(text); i++ {
 		switch text[i] {
@@ -136,7 +134,7 @@ func stringLength(text []byte) int {
 			return i + 1
 		}
 	}
-	return len(text)
+	return -1
 }
 
 // Text returns the content of a string, and any other value as it is spelled.

@@ -1,0 +1,81 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/pennondb/pennon/internal/schema"
+)
+
+func loadCSV(ctx context.Context, r io.Reader, out *sink) (err error) {
+	opts := out.opts.CSV
+	if err := opts.Validate(); err != nil {
+		return err
+	}
+	if r, err = Unicode(r); err != nil {
+		return err
+	}
+	reader, names := NewCSVReader(r, opts), out.opts.Columns
+	for row := range opts.HeaderRows {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if row == 0 && len(names) == 0 {
+			names = headerNames(header, out.table, out.opts.Rename)
+		}
+	}
+	if err := out.bind(out.textFields(names)); err != nil {
+		return err
+	}
+	return out.drain(ctx, csvRows{reader, out.fields})
+}
+
+// headerNames matches a header to the table by name. Doris goes by position
+// alone, which is kept where no name contradicts it.
+func headerNames(header Record, table schema.Schema, rename func(string) string) []string {
+	names, positional := make([]string, len(header.Fields)), len(header.Fields) == len(table)
+	for i, field := range header.Fields {
+		names[i] = rename(strings.TrimSpace(string(field)))
+		if column := table.Index(names[i]); column >= 0 && column != i {
+			positional = false
+		}
+	}
+	if positional {
+		return table.Names()
+	}
+	return names
+}
+
+// csvRows leaves out blank lines and decides what an empty field means.
+type csvRows struct {
+	*CSVReader
+	fields schema.Schema
+}
+
+func (c csvRows) Next() (Record, error) {
+	record, err := c.CSVReader.Next()
+	for err == nil && c.isBlank(record) {
+		record, err = c.CSVReader.Next()
+	}
+	for i, text := range record.Fields[:min(len(record.Fields), len(c.fields))] {
+		if len(text) > 0 {
+			continue
+		}
+		if kind := c.fields[i].Type.Kind; !kind.IsText() && !kind.IsBinary() || c.opts.EmptyIsNull && !record.Quoted[i] {
+			record.Fields[i] = nil
+		}
+	}
+	return record, err
+}
+
+func (c csvRows) isBlank(record Record) bool {
+	if c.opts.MySQL && len(c.fields) == 1 {
+		return false // that is how MySQL writes an empty string
+	}
+	return len(record.Fields) == 1 && record.Fields[0] != nil && len(record.Fields[0]) == 0 && !record.Quoted[0]
+}

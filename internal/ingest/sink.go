@@ -1,0 +1,252 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/pennondb/pennon/internal/schema"
+)
+
+// sink maps an input's rows to the table's columns, keeps the counts and cuts batches.
+type sink struct {
+	table   schema.Schema
+	opts    Options
+	write   Write
+	builder *schema.Builder
+	report  Report
+
+	fields    schema.Schema // of the input
+	fieldOf   []int         // for each column, the field that fills it or -1
+	transform *transform    // nil without expressions
+
+	texts  [][]byte // one row of the table, reused
+	values []any
+}
+
+func newSink(table schema.Schema, opts Options, write Write) *sink {
+	if opts.Zone == nil {
+		opts.Zone = time.UTC
+	}
+	if opts.Rename == nil {
+		opts.Rename = func(name string) string { return name }
+	}
+	s := &sink{
+		table: table, opts: opts, write: write, builder: schema.NewBuilder(table),
+		texts: make([][]byte, len(table)), values: make([]any, len(table)),
+	}
+	s.builder.SetZone(opts.Zone)
+	return s
+}
+
+func (s *sink) isDerived(name string) bool {
+	return slices.ContainsFunc(s.opts.Derived, func(d Derived) bool { return strings.EqualFold(d.Column, name) })
+}
+
+// textFields types the named fields of a text format: as the column that
+// they fill, or as STRING where only expressions read them.
+func (s *sink) textFields(names []string) schema.Schema {
+	if len(names) == 0 {
+		names = s.table.Names()
+	}
+	fields := make(schema.Schema, len(names))
+	for i, name := range names {
+		fields[i] = schema.Column{Name: name, Type: schema.Type{Kind: schema.String}, Nullable: true}
+		if column := s.table.Index(name); column >= 0 && !s.isDerived(name) {
+			fields[i].Type = s.table[column].Type
+		}
+	}
+	return fields
+}
+
+// bind decides which field fills which column.
+func (s *sink) bind(fields schema.Schema) (err error) {
+	s.fields, s.fieldOf = fields, slices.Repeat([]int{-1}, len(s.table))
+	for i, field := range fields {
+		switch column := s.table.Index(field.Name); {
+		case column >= 0 && s.fieldOf[column] >= 0:
+			return fmt.Errorf("%w: two fields are named `%s`", ErrColumns, field.Name)
+		case column >= 0:
+			s.fieldOf[column] = i
+		case len(s.opts.Derived) == 0 && field.Name != "":
+			s.report.Ignored = noteName(s.report.Ignored, field.Name)
+		}
+	}
+	var unfilled []string
+	for i, column := range s.table {
+		if s.fieldOf[i] >= 0 || s.isDerived(column.Name) {
+			continue
+		}
+		if !column.Nullable {
+			return fmt.Errorf("%w: none is named `%s`, a NOT NULL column; they are %s", ErrColumns, column.Name, list(fields.Names()))
+		}
+		unfilled = append(unfilled, column.Name)
+	}
+	if len(unfilled) == len(s.table) {
+		return fmt.Errorf("%w: it has %s, and the table has %s", ErrColumns, list(fields.Names()), list(unfilled))
+	}
+	if s.opts.RefuseMisnamed {
+		if err := CheckNames(s.report.Ignored, unfilled); err != nil {
+			return err
+		}
+	}
+	if len(s.opts.Derived) > 0 || s.opts.Where != "" {
+		s.transform, err = compileTransform(s)
+	}
+	return err
+}
+
+// CheckNames returns ErrMisnamed if fields were ignored while columns got no value.
+func CheckNames(ignored, unfilled []string) error {
+	if len(ignored) == 0 || len(unfilled) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: the table has no column %s, and the file has nothing for %s", ErrMisnamed, list(ignored), list(unfilled))
+}
+
+func noteName(names []string, name string) []string {
+	if len(names) == MaxReported || len(name) > schema.MaxNameBytes || slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
+}
+
+func list(names []string) string {
+	shown := make([]string, 0, MaxReported+1)
+	for _, name := range names[:min(len(names), MaxReported)] {
+		shown = append(shown, fmt.Sprintf("`%.64s`", name))
+	}
+	if len(names) > MaxReported {
+		shown = append(shown, "...")
+	}
+	return strings.Join(shown, ", ")
+}
+
+// drain adds every record.
+func (s *sink) drain(ctx context.Context, records Records) error {
+	const rowsPerCheck = 256
+	for n := 0; ; n++ {
+		if n%rowsPerCheck == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		record, err := records.Next()
+		if err == nil {
+			err = s.settle(record, s.addText(ctx, record.Fields))
+		} else if bad, ok := errors.AsType[*RowError](err); ok {
+			err = s.reject(bad)
+		} else if err == io.EOF { //nolint:errorlint // an EOF that is wrapped is a failure, not the end
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *sink) addText(ctx context.Context, fields [][]byte) error {
+	if len(fields) != len(s.fields) {
+		return fieldCountError(fields, len(s.fields))
+	}
+	if s.transform != nil {
+		values := make([]any, len(fields))
+		for i, text := range fields {
+			if text != nil {
+				values[i] = text
+			}
+		}
+		return s.addValues(ctx, values)
+	}
+	for column, field := range s.fieldOf {
+		if field >= 0 {
+			s.texts[column] = fields[field]
+		}
+	}
+	return s.builder.AppendFields(s.texts)
+}
+
+func fieldCountError(fields [][]byte, want int) error {
+	shown := make([]string, min(len(fields), 4))
+	for i := range shown {
+		shown[i] = fmt.Sprintf("%.40q", fields[i])
+	}
+	return fmt.Errorf("%w: found %d where %d are expected, beginning %s",
+		schema.ErrFieldCount, len(fields), want, strings.Join(shown, ", "))
+}
+
+var errUnselected = errors.New("the row does not meet the condition")
+
+func (s *sink) addValues(ctx context.Context, fields []any) error {
+	for column, field := range s.fieldOf {
+		s.values[column] = nil
+		if field >= 0 {
+			s.values[column] = fields[field]
+		}
+	}
+	if s.transform != nil {
+		if err := s.transform.apply(ctx, fields, s.values); err != nil {
+			return err
+		}
+	}
+	return s.builder.Append(s.values)
+}
+
+// settle counts the outcome of adding a row. An error ends the load.
+func (s *sink) settle(record Record, outcome error) error {
+	switch {
+	case outcome == nil:
+		s.report.Loaded++
+		if s.builder.Bytes() >= BatchBytes {
+			return s.flush()
+		}
+	case errors.Is(outcome, errUnselected):
+		s.report.Unselected++
+	default:
+		return s.reject(record.Fault(outcome))
+	}
+	return nil
+}
+
+func (s *sink) reject(bad *RowError) error {
+	s.report.Filtered++
+	if len(s.report.BadRows) < MaxReported {
+		s.report.BadRows = append(s.report.BadRows, bad)
+	}
+	if s.opts.MaxFilterRatio == 0 {
+		return bad
+	}
+	return nil
+}
+
+// addBatch passes on rows that are already checked, after those before them.
+func (s *sink) addBatch(batch arrow.RecordBatch) error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	s.report.Loaded += batch.NumRows()
+	return s.write(batch)
+}
+
+func (s *sink) flush() error {
+	if s.builder.Rows() == 0 {
+		return nil
+	}
+	return s.write(s.builder.Flush())
+}
+
+func (s *sink) finish(err error) (Report, error) {
+	if err != nil {
+		return s.report, err
+	}
+	bad, judged := s.report.Filtered, s.report.Filtered+s.report.Loaded
+	if bad > 0 && float64(bad)/float64(judged) > s.opts.MaxFilterRatio {
+		return s.report, fmt.Errorf("%w: %d of %d is a greater share than %g; the first is at %w",
+			ErrTooManyBadRows, bad, judged, s.opts.MaxFilterRatio, s.report.BadRows[0])
+	}
+	return s.report, s.flush()
+}
