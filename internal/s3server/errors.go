@@ -31,7 +31,7 @@ var (
 
 	errNoSuchKey    = &apiError{http.StatusNotFound, "NoSuchKey", "The key does not exist."}
 	errKeyTooLong   = &apiError{http.StatusBadRequest, "KeyTooLongError", "A key has at most 1,024 bytes, and at most 255 between slashes."}
-	errKeyShape     = invalidArgument(`A key must be UTF-8 without NUL, and no part between slashes may be empty, "." or "..".`)
+	errKeyShape     = &apiError{http.StatusBadRequest, "InvalidURI", `A key must be UTF-8 without NUL, and no part between slashes may be empty, "." or "..".`}
 	errKeyConflict  = invalidArgument("Objects are plain files, so a key cannot be both an object and the folder of another.")
 	errPrecondition = &apiError{http.StatusPreconditionFailed, "PreconditionFailed", "A condition of the request does not hold."}
 	errRange        = &apiError{http.StatusRequestedRangeNotSatisfiable, "InvalidRange", "The range is outside the object."}
