@@ -1,0 +1,120 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/peterh/liner"
+	"golang.org/x/term"
+)
+
+const help = `End a statement with ; or, for one column a line and values in full, with \G.
+  \c, Ctrl-C     drop the statement being typed; Ctrl-C also stops a running one
+  Up, Ctrl-R     recall or search earlier statements
+  exit, Ctrl-D   leave
+To look around: SHOW DATABASES; SHOW FRONTENDS; SHOW BACKENDS; SHOW TIERING;
+`
+
+// IsTerminal reports whether all the files are terminals.
+func IsTerminal(files ...*os.File) bool {
+	for _, file := range files {
+		if !term.IsTerminal(int(file.Fd())) {
+			return false
+		}
+	}
+	return true
+}
+
+// Interact reads statements from the process's terminal until the user leaves,
+// or until SIGTERM or SIGHUP. SIGINT stops only the running statement.
+func (s *Shell) Interact() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	editor := liner.NewLiner()
+	defer editor.Close()
+	editor.SetCtrlCAborts(true)
+	editor.SetMultiLineMode(true)
+	var split splitter
+	editor.SetWordCompleter(split.typeTab)
+	past := openHistory(editor)
+
+	fmt.Fprintf(s.Out, "Connected to %s. Type help for help, and exit to leave.\n", s.Session.Address())
+	for {
+		prompt := promptFor(s.Session.database, &split)
+		line, err := unlessDone(ctx, func() (string, error) { return editor.Prompt(prompt) })
+		switch {
+		case errors.Is(err, liner.ErrPromptAborted):
+			split.clear()
+		case errors.Is(err, io.EOF), ctx.Err() != nil:
+			_, err := fmt.Fprintln(s.Out)
+			return err
+		case err != nil:
+			return err
+		case split.idle() && isQuit(line):
+			return nil
+		case split.idle() && isHelp(line):
+			fmt.Fprint(s.Out, help)
+		default:
+			statements := split.feed(line + "\n")
+			past.add(statements)
+			s.executeTyped(ctx, statements)
+		}
+	}
+}
+
+func isHelp(line string) bool {
+	word := command(line)
+	return word == "help" || word == `\h` || word == `\?` || word == "?"
+}
+
+// executeTyped stops at an error, as the rest of the line may depend on it.
+func (s *Shell) executeTyped(ctx context.Context, statements []statement) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	for i, next := range statements {
+		if err := s.execute(ctx, next); err != nil {
+			s.report(err)
+			if i+1 < len(statements) {
+				fmt.Fprintln(s.Err, "The rest of the line was not run.")
+			}
+			return
+		}
+	}
+}
+
+func promptFor(database string, split *splitter) string {
+	prompt := "pennon"
+	if database != "" {
+		prompt += ":" + strings.Map(func(r rune) rune {
+			if !unicode.IsPrint(r) {
+				return '?'
+			}
+			return r
+		}, database)
+	}
+	if split.idle() {
+		return prompt + "> "
+	}
+	open := "-"
+	if split.mode != plain {
+		open = string(rune(split.mode))
+	}
+	return fmt.Sprintf("%*s> ", len([]rune(prompt)), open)
+}
+
+// typeTab keeps the meaning of a tab in pasted text, which the editor would drop.
+func (s *splitter) typeTab(line string, at int) (head string, completions []string, tail string) {
+	head, tail = string([]rune(line)[:at]), string([]rune(line)[at:])
+	ahead := splitter{mode: s.mode}
+	if ahead.feed(head); ahead.mode.inString() {
+		return head, []string{`\t`}, tail
+	}
+	return head, []string{" "}, tail
+}

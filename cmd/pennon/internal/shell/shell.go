@@ -1,0 +1,125 @@
+// Package shell is the admin shell: it cuts input into statements, runs them on
+// whichever frontend is up, and prints the results.
+package shell
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+)
+
+// A Shell prints the results of a session's statements.
+type Shell struct {
+	Session  *Session
+	Out, Err io.Writer
+	Format   Format
+	// Terminal says that a person reads Out.
+	Terminal bool
+	// Timing reports each statement's row count and time, to Err.
+	Timing bool
+	// Force makes a script go on after an error.
+	Force bool
+}
+
+// A ScriptError is the failure of a script whose errors are already printed.
+type ScriptError struct{ error }
+
+func (e ScriptError) Unwrap() error { return e.error }
+
+// RunScript runs each statement as soon as it has been read.
+func (s *Shell) RunScript(ctx context.Context, script io.Reader) error {
+	var split splitter
+	var failures []error
+	lines := bufio.NewReader(script)
+	for last := false; !last; {
+		line, err := unlessDone(ctx, func() (string, error) { return lines.ReadString('\n') })
+		if last = errors.Is(err, io.EOF); err != nil && !last {
+			return err
+		}
+		if split.lines == 0 {
+			line = strings.TrimPrefix(line, "\ufeff")
+		}
+		if split.idle() && isQuit(line) {
+			break
+		}
+		statements := split.feed(line)
+		var unfinished error
+		if last {
+			var rest []statement
+			rest, unfinished = split.finish()
+			statements = append(statements, rest...)
+		}
+		for _, next := range statements {
+			if err := s.execute(ctx, next); err != nil {
+				s.report(fmt.Errorf("line %d: %w", next.line, err))
+				if failures = append(failures, err); !s.Force || ctx.Err() != nil {
+					return ScriptError{errors.Join(failures...)}
+				}
+			}
+		}
+		if unfinished != nil {
+			s.report(unfinished)
+			failures = append(failures, unfinished)
+		}
+	}
+	if len(failures) > 0 {
+		return ScriptError{errors.Join(failures...)}
+	}
+	return nil
+}
+
+// unlessDone abandons a read that cannot be interrupted.
+func unlessDone(ctx context.Context, read func() (string, error)) (string, error) {
+	var line string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return line, err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}
+
+func command(line string) string {
+	return strings.ToLower(strings.TrimRight(strings.TrimSpace(line), "; "))
+}
+
+func isQuit(line string) bool {
+	word := command(line)
+	return word == "exit" || word == "quit" || word == `\q`
+}
+
+func (s *Shell) execute(ctx context.Context, next statement) error {
+	p := &printer{out: bufio.NewWriter(s.Out), format: s.Format, terminal: s.Terminal}
+	if next.vertical {
+		p.format = vertical
+	}
+	started := time.Now()
+	if err := s.Session.run(ctx, next.text, p.page); err != nil {
+		return err
+	}
+	if err := p.finish(); err != nil {
+		return err
+	}
+	if s.Timing {
+		fmt.Fprintf(s.Err, "%s (%.3f s)\n", p.summary(), time.Since(started).Seconds())
+	}
+	return nil
+}
+
+// report escapes the message, since the server quotes values in its errors.
+func (s *Shell) report(err error) { fmt.Fprintln(s.Err, printableLines(err.Error())) }
+
+// ReportMoves returns a Config.OnMove that writes a line to out.
+func ReportMoves(out io.Writer) func(from, to string) {
+	return func(from, to string) { fmt.Fprintf(out, "Lost the connection to %s; now connected to %s.\n", from, to) }
+}
