@@ -1,0 +1,157 @@
+package lance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pennondb/pennon/lance/internal/fault"
+	"github.com/pennondb/pennon/lance/internal/manifest"
+	"github.com/pennondb/pennon/lance/internal/tablepb"
+	"github.com/pennondb/pennon/lance/store"
+)
+
+const (
+	maxCommitAttempts = 100
+	maxCommitPause    = 250 * time.Millisecond
+)
+
+// edit is a change that can be applied to whichever version turns out latest.
+type edit struct {
+	transaction *tablepb.Transaction // only the operation
+	// since is the version that the work was done on, if older than the Dataset committing.
+	since *Dataset
+	check func(base *Dataset) error
+	// apply changes next, a copy of base's manifest with the next version's number.
+	apply func(base *Dataset, next *manifest.File) error
+}
+
+// commit applies e to the latest version, again and again until it wins the race.
+func (d *Dataset) commit(ctx context.Context, e edit) (committed *Dataset, err error) {
+	if err := d.manifest.CheckWritable(); err != nil {
+		return nil, err
+	}
+	seen := d
+	if e.since != nil && e.since.Version() < d.Version() {
+		seen = e.since
+	}
+	record, err := d.writeTransaction(ctx, e.transaction, seen.Version())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { d.abandon(ctx, err, record.path()) }()
+	for attempt := range maxCommitAttempts {
+		base, err := seen.Latest(ctx)
+		if err != nil {
+			return nil, err
+		}
+		next, err := e.rebase(ctx, seen, base)
+		if err != nil {
+			return nil, err
+		}
+		if committed, err = d.publish(ctx, next, base.naming, record); !errors.Is(err, errLostRace) {
+			return committed, err
+		}
+		seen = base
+		select {
+		case <-time.After(rand.N(min(maxCommitPause, 2*time.Millisecond<<min(attempt, 10)))):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return nil, conflictf("other writers won the race %d times in a row", maxCommitAttempts)
+}
+
+// rebase returns the manifest that follows base, unless a commit since seen forbids it.
+func (e edit) rebase(ctx context.Context, seen, base *Dataset) (*manifest.File, error) {
+	if err := base.manifest.CheckWritable(); err != nil {
+		return nil, err
+	}
+	if e.check != nil {
+		if err := e.check(base); err != nil {
+			return nil, fmt.Errorf("check of version %d: %w", base.Version(), err)
+		}
+	}
+	if err := checkHistory(ctx, e.transaction, seen, base); err != nil {
+		return nil, err
+	}
+	next := base.manifest.Clone()
+	next.Version++
+	return next, e.apply(base, next)
+}
+
+// abandon deletes files or folders that were written for a commit, if err
+// proves that it did not happen. What it cannot delete is left to Cleanup.
+func (t *table) abandon(ctx context.Context, err error, paths ...string) {
+	if err == nil || errors.Is(err, ErrOutcomeUnknown) {
+		return
+	}
+	ctx, cancel := withGrace(ctx)
+	defer cancel()
+	for _, path := range paths {
+		if t.deleteTree(ctx, path) != nil || t.store.Delete(ctx, path) != nil {
+			return
+		}
+	}
+}
+
+// transactionRecord is a transaction as stored, in its own file and in the manifest.
+type transactionRecord struct {
+	name    string
+	encoded []byte
+}
+
+func (r transactionRecord) path() string { return transactionDir + "/" + r.name }
+
+func (t *table) writeTransaction(ctx context.Context, transaction *tablepb.Transaction, readVersion uint64) (r transactionRecord, err error) {
+	transaction.ReadVersion, transaction.Uuid = readVersion, uuid.NewString()
+	r.name = fmt.Sprintf("%d-%s.txn", readVersion, transaction.Uuid)
+	if r.encoded, err = proto.Marshal(transaction); err != nil {
+		return r, fault.Invalidf("transaction: %w", err)
+	}
+	if err = t.store.Put(ctx, r.path(), writeAll(r.encoded)); err != nil {
+		return r, err
+	}
+	err = t.checkConditional(ctx, r)
+	t.abandon(ctx, err, r.path())
+	return r, err
+}
+
+// checkConditional proves, on an object that exists, that the store honours
+// put-if-absent. Without that, racing commits would overwrite each other.
+func (t *table) checkConditional(ctx context.Context, existing transactionRecord) error {
+	if t.conditional.Load() {
+		return nil
+	}
+	switch err := t.store.PutIfAbsent(ctx, existing.path(), existing.encoded); {
+	case err == nil:
+		return fault.Unsupportedf("the store ignores conditional puts (If-None-Match), so commits could be lost; use one that honours them")
+	case !errors.Is(err, store.ErrExists):
+		return fmt.Errorf("test for conditional puts: %w", err)
+	}
+	t.conditional.Store(true)
+	return nil
+}
+
+// takeFragmentIDs hands out n ids, starting with the one returned.
+func takeFragmentIDs(m *manifest.File, n int) (first uint64, err error) {
+	if m.MaxFragmentId != nil {
+		first = uint64(*m.MaxFragmentId) + 1
+	}
+	for _, f := range m.Fragments {
+		first = max(first, f.Id+1)
+	}
+	if first+uint64(n) > math.MaxUint32 {
+		return 0, fault.Invalidf("the dataset has used up its fragment ids")
+	}
+	if n > 0 {
+		m.MaxFragmentId = new(uint32(first + uint64(n) - 1))
+	}
+	return first, nil
+}

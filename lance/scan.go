@@ -1,0 +1,207 @@
+package lance
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/pennondb/pennon/lance/internal/fault"
+	"github.com/pennondb/pennon/lance/internal/field"
+	"github.com/pennondb/pennon/lance/internal/file"
+	"github.com/pennondb/pennon/lance/internal/tablepb"
+)
+
+// RowAddressColumn names the column that ScanOptions.WithRowAddress adds. An
+// address is a fragment's id shifted left by 32, plus the row's offset there.
+const RowAddressColumn = "_rowaddr"
+
+const (
+	maxBatchRows = 16384
+	batchBytes   = 16 << 20
+	// Blobs in sidecar files can be of any size, and the manifest does not say.
+	blobBatchRows = 256
+)
+
+// ScanOptions selects what Scan returns. The zero value selects everything.
+type ScanOptions struct {
+	// Columns names top-level columns, in the order wanted. Nil means all. If
+	// it is empty but not nil, batches have no columns and still count rows.
+	Columns []string
+	// Fragments lists the fragments to read, in the order wanted. Nil means all.
+	Fragments []uint32
+	// WithRowAddress adds a last uint64 column, RowAddressColumn.
+	WithRowAddress bool
+	// BatchRows is the most rows in a batch. Zero aims at 16 MiB or less.
+	BatchRows int
+}
+
+// Scan yields the rows that are not deleted, fragment by fragment and in stored
+// order, holding one batch at a time. It ends after the first error.
+func (d *Dataset) Scan(ctx context.Context, opts ScanOptions) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		if err := d.scan(ctx, opts, yield); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func (d *Dataset) scan(ctx context.Context, opts ScanOptions, yield func(arrow.RecordBatch, error) bool) error {
+	if opts.BatchRows < 0 {
+		return fault.Invalidf("BatchRows is %d", opts.BatchRows)
+	}
+	columns, schema, err := d.project(opts.Columns, opts.WithRowAddress)
+	if err != nil {
+		return err
+	}
+	fragments, err := d.selectFragments(opts.Fragments)
+	if err != nil {
+		return err
+	}
+	for _, f := range fragments {
+		deleted, err := d.deletions(ctx, f)
+		if err != nil {
+			return err
+		}
+		reader, err := d.openFragment(ctx, f, columns)
+		if err != nil {
+			return err
+		}
+		limit := int64(opts.BatchRows)
+		if limit == 0 {
+			limit = batchRows(f, columns)
+		}
+		for ranges, rows := range inBatches(liveRanges(deleted, 0, int64(f.PhysicalRows)), limit) {
+			arrays, err := reader.read(ctx, ranges, rows)
+			if err != nil {
+				return err
+			}
+			if opts.WithRowAddress {
+				arrays = append(arrays, addressArray(uint32(f.Id), ranges, rows))
+			}
+			if !yield(array.NewRecordBatch(schema, arrays, rows), nil) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func (d *Dataset) project(names []string, withAddress bool) ([]*field.Node, *arrow.Schema, error) {
+	columns := d.columns
+	if names != nil {
+		columns = make([]*field.Node, len(names))
+	}
+	for i, name := range names {
+		var err error
+		if columns[i], err = d.column(name); err != nil {
+			return nil, nil, err
+		}
+	}
+	fields := make([]arrow.Field, len(columns), len(columns)+1)
+	for i, c := range columns {
+		fields[i] = c.Arrow
+	}
+	if withAddress {
+		fields = append(fields, arrow.Field{Name: RowAddressColumn, Type: arrow.PrimitiveTypes.Uint64})
+	}
+	metadata := d.schema.Metadata()
+	return columns, arrow.NewSchema(fields, &metadata), nil
+}
+
+func (d *Dataset) selectFragments(ids []uint32) ([]*tablepb.DataFragment, error) {
+	if ids == nil {
+		return d.manifest.Fragments, nil
+	}
+	fragments := make([]*tablepb.DataFragment, len(ids))
+	for i, id := range ids {
+		if fragments[i] = d.fragment(id); fragments[i] == nil {
+			return nil, fmt.Errorf("fragment %d %w in version %d", id, ErrNotFound, d.Version())
+		}
+	}
+	return fragments, nil
+}
+
+// batchRows guesses how many rows of f fit in batchBytes.
+func batchRows(f *tablepb.DataFragment, columns []*field.Node) int64 {
+	limit, fixed, variable := int64(maxBatchRows), int64(1), int64(0)
+	for _, c := range columns {
+		if width, ok := fixedWidth(c.Arrow.Type); ok {
+			fixed += width
+		} else {
+			variable = dataBytes(f) / int64(max(f.PhysicalRows, 1))
+		}
+		if field.IsBlobV2(c.Field) {
+			limit = blobBatchRows
+		}
+	}
+	return max(1, min(limit, batchBytes/max(fixed, variable)))
+}
+
+func fixedWidth(t arrow.DataType) (bytes int64, ok bool) {
+	switch t := t.(type) {
+	case *arrow.FixedSizeListType:
+		bytes, ok = fixedWidth(t.Elem())
+		return bytes * int64(t.Len()), ok
+	case arrow.FixedWidthDataType:
+		return int64(t.BitWidth()+7) / 8, true
+	}
+	return 0, false
+}
+
+// liveRanges yields the stretches of [start, end) between deleted rows.
+func liveRanges(deleted *roaring.Bitmap, start, end int64) iter.Seq[file.Range] {
+	return func(yield func(file.Range) bool) {
+		holes := deleted.Iterator()
+		holes.AdvanceIfNeeded(uint32(start))
+		for at := start; at < end; {
+			stop := end
+			if holes.HasNext() {
+				stop = min(end, int64(holes.Next()))
+			}
+			if stop > at && !yield(file.Range{Start: at, End: stop}) {
+				return
+			}
+			at = stop + 1
+		}
+	}
+}
+
+// inBatches regroups ranges into lists of at most limit rows, with their counts.
+func inBatches(ranges iter.Seq[file.Range], limit int64) iter.Seq2[[]file.Range, int64] {
+	return func(yield func([]file.Range, int64) bool) {
+		var batch []file.Range
+		var rows int64
+		for r := range ranges {
+			for r.Start < r.End {
+				n := min(r.End-r.Start, limit-rows)
+				batch = append(batch, file.Range{Start: r.Start, End: r.Start + n})
+				r.Start, rows = r.Start+n, rows+n
+				if rows == limit {
+					if !yield(batch, rows) {
+						return
+					}
+					batch, rows = nil, 0
+				}
+			}
+		}
+		if rows > 0 {
+			yield(batch, rows)
+		}
+	}
+}
+
+func addressArray(fragment uint32, ranges []file.Range, rows int64) arrow.Array {
+	builder := array.NewUint64Builder(memory.DefaultAllocator)
+	builder.Reserve(int(rows))
+	for _, r := range ranges {
+		for offset := r.Start; offset < r.End; offset++ {
+			builder.UnsafeAppend(rowAddress(fragment, offset))
+		}
+	}
+	return builder.NewArray()
+}

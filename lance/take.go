@@ -1,0 +1,115 @@
+package lance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pennondb/pennon/lance/internal/field"
+	"github.com/pennondb/pennon/lance/internal/file"
+	"github.com/pennondb/pennon/lance/internal/reshape"
+)
+
+// Take returns the rows at addresses, in that order and with any repeats,
+// fetching only the bytes that hold them. Columns is as in ScanOptions. The
+// address of a deleted or missing row gives ErrNotFound.
+func (d *Dataset) Take(ctx context.Context, addresses []uint64, columns []string) (arrow.RecordBatch, error) {
+	nodes, schema, err := d.project(columns, false)
+	if err != nil {
+		return nil, err
+	}
+	groups := byFragment(addresses)
+	parts := make([][]arrow.Array, len(groups))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentRequests)
+	for i := range groups {
+		group.Go(func() (err error) {
+			parts[i], err = d.takeSorted(groupCtx, groups[i], nodes)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	pieces := takeOrder(addresses, groups)
+	arrays := make([]arrow.Array, len(nodes))
+	for c, node := range nodes {
+		slices := make([]arrow.Array, len(pieces))
+		for i, p := range pieces {
+			slices[i] = array.NewSlice(parts[p.group][c], p.start, p.end)
+		}
+		if arrays[c], err = reshape.Concat(node.Arrow.Type, slices); err != nil {
+			return nil, fmt.Errorf("column %q: %w", node.Name, err)
+		}
+	}
+	return array.NewRecordBatch(schema, arrays, int64(len(addresses))), nil
+}
+
+// byFragment sorts the distinct addresses and cuts them where the fragment changes.
+func byFragment(addresses []uint64) (groups [][]uint64) {
+	sorted := slices.Compact(slices.Sorted(slices.Values(addresses)))
+	for len(sorted) > 0 {
+		n := 1
+		for n < len(sorted) && sorted[n]>>32 == sorted[0]>>32 {
+			n++
+		}
+		groups, sorted = append(groups, sorted[:n]), sorted[n:]
+	}
+	return groups
+}
+
+// takenRun is a stretch of the rows read for one group of addresses.
+type takenRun struct {
+	group      int
+	start, end int64
+}
+
+func takeOrder(addresses []uint64, groups [][]uint64) (runs []takenRun) {
+	groupOf := make(map[uint64]int, len(groups))
+	for i, group := range groups {
+		groupOf[group[0]>>32] = i
+	}
+	for _, address := range addresses {
+		group := groupOf[address>>32]
+		at, _ := slices.BinarySearch(groups[group], address)
+		if last := len(runs) - 1; last >= 0 && runs[last].group == group && runs[last].end == int64(at) {
+			runs[last].end++
+		} else {
+			runs = append(runs, takenRun{group, int64(at), int64(at) + 1})
+		}
+	}
+	return runs
+}
+
+func (d *Dataset) takeSorted(ctx context.Context, addresses []uint64, columns []*field.Node) ([]arrow.Array, error) {
+	fragments, err := d.selectFragments([]uint32{uint32(addresses[0] >> 32)})
+	if err != nil {
+		return nil, err
+	}
+	f := fragments[0]
+	deleted, err := d.deletions(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	var ranges []file.Range
+	for _, address := range addresses {
+		offset := uint32(address)
+		if uint64(offset) >= f.PhysicalRows || deleted.Contains(offset) {
+			return nil, fmt.Errorf("row %d of fragment %d %w in version %d", offset, f.Id, ErrNotFound, d.Version())
+		}
+		if last := len(ranges) - 1; last >= 0 && ranges[last].End == int64(offset) {
+			ranges[last].End++
+		} else {
+			ranges = append(ranges, file.Range{Start: int64(offset), End: int64(offset) + 1})
+		}
+	}
+	reader, err := d.openFragment(ctx, f, columns)
+	if err != nil {
+		return nil, err
+	}
+	return reader.read(ctx, ranges, int64(len(addresses)))
+}
