@@ -1,0 +1,114 @@
+package levels
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/pennondb/pennon/lance/internal/fault"
+	"github.com/pennondb/pennon/lance/internal/file/block"
+)
+
+// Slots is one layer of a column in Arrow's terms.
+type Slots struct {
+	N        int
+	Validity []byte  // nil if all are valid
+	Offsets  []int64 // for a list
+}
+
+// Slots works out layer i of c. What lies under a null is null too.
+func (c *Column) Slots(i int) Slots {
+	var s Slots
+	if len(c.Rep) == 0 {
+		s = Slots{N: c.Levels, Validity: Below(c.Def, c.Path.null(i))}
+	} else {
+		s = c.nestedSlots(i)
+	}
+	if c.Path[i].List && s.Offsets == nil {
+		s.Offsets = make([]int64, s.N+1)
+	}
+	// Layers at and outside a fixed-size list repeat themselves for each of its items.
+	if scale := int(c.Path[:i+1].Scale()); scale > 1 {
+		s.N /= scale
+		for slot := 0; slot < s.N && s.Validity != nil; slot++ {
+			bitutil.SetBitTo(s.Validity, slot, bitutil.BitIsSet(s.Validity, slot*scale))
+		}
+	}
+	return s
+}
+
+func (c *Column) nestedSlots(i int) Slots {
+	list, null := c.Path[i].List, c.Path.null(i)
+	starts, visible := c.Path[:i+1].MaxRep(), c.Path.maxVisible(i)
+	if starts == 0 && len(c.Def) == 0 {
+		return Slots{N: c.Levels}
+	}
+	var s Slots
+	var children int64
+	nulls := make([]uint8, 0, c.Levels)
+	for at, rep := range c.Rep {
+		var def uint8
+		if len(c.Def) > 0 {
+			def = c.Def[at]
+		}
+		if rep >= starts && def <= visible {
+			var isNull uint8
+			if def >= null && (!list || def != null+1) {
+				isNull = 1
+			}
+			if nulls = append(nulls, isNull); list {
+				s.Offsets = append(block.Grow(s.Offsets, 2), children)
+			}
+		}
+		if rep+1 >= starts && def < null {
+			children++
+		}
+	}
+	if s.N, s.Validity = len(nulls), Below(nulls, 1); list {
+		s.Offsets = append(s.Offsets, children)
+	}
+	return s
+}
+
+// Below returns a bitmap of the codes that are under limit, or nil if there are no codes.
+func Below(codes []uint8, limit uint8) []byte {
+	if len(codes) == 0 {
+		return nil
+	}
+	const ones, highs, gather = 0x0101010101010101, 0x8080808080808080, 0x0002040810204081
+	bitmap := make([]byte, (len(codes)+7)/8)
+	done := 0
+	// Eight at a time: the subtraction clears the top bit of each byte that is under limit.
+	for ; done+8 <= len(codes) && limit < 0x80; done += 8 {
+		word := binary.LittleEndian.Uint64(codes[done:])
+		under := ^((word | highs) - ones*uint64(limit) | word) & highs
+		bitmap[done/8] = byte(under * gather >> 56)
+	}
+	for ; done < len(codes); done++ {
+		bitutil.SetBitTo(bitmap, done, codes[done] < limit)
+	}
+	return bitmap
+}
+
+// Narrow translates stored 16-bit levels through table, reusing the memory of dst.
+func Narrow(dst []uint8, stored []byte, table []uint8) ([]uint8, error) {
+	dst = block.Extend(dst[:0], len(stored)/2)
+	done := 0
+	// Four at a time for levels 0 and 1, which are all that most columns have.
+	for ; len(table) > 1 && done+4 <= len(dst); done += 4 {
+		word := binary.LittleEndian.Uint64(stored[2*done:])
+		if word&^0x0001000100010001 != 0 {
+			break
+		}
+		word |= word >> 8
+		binary.LittleEndian.PutUint32(dst[done:], uint32(word&0xffff|word>>16&0xffff0000)*uint32(table[1]))
+	}
+	for ; done < len(dst); done++ {
+		level := int(binary.LittleEndian.Uint16(stored[2*done:]))
+		if level >= len(table) {
+			return nil, fault.Corruptf("level %d on a page whose highest is %d", level, len(table)-1)
+		}
+		dst[done] = table[level]
+	}
+	return dst, nil
+}

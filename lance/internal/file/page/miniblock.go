@@ -1,0 +1,250 @@
+package page
+
+import (
+	"context"
+	"sort"
+
+	"github.com/pennondb/pennon/lance/internal/fault"
+	"github.com/pennondb/pennon/lance/internal/file/block"
+	"github.com/pennondb/pennon/lance/internal/file/codec"
+	"github.com/pennondb/pennon/lance/internal/file/fetch"
+	"github.com/pennondb/pennon/lance/internal/file/levels"
+	"github.com/pennondb/pennon/lance/internal/filepb"
+)
+
+const chunkAlignment = 8
+
+type chunk struct {
+	bytes  fetch.Range
+	rows   fetch.Range // those with any part in the chunk
+	values int
+}
+
+type miniBlock struct {
+	Info
+	levelReader
+	layout     *filepb.MiniBlockLayout
+	chunks     []chunk
+	expand     codec.Expander
+	dictionary *block.Block
+}
+
+// wordSize is the width of chunk words and of the sizes of value buffers.
+func wordSize(large bool) int {
+	if large {
+		return 4
+	}
+	return 2
+}
+
+func openMiniBlock(ctx context.Context, info Info, layout *filepb.MiniBlockLayout) (_ Reader, err error) {
+	p := &miniBlock{Info: info, layout: layout}
+	if p.levelReader, err = newLevelReader(info.Path, layout.GetLayers()); err != nil {
+		return nil, err
+	}
+	if p.expand, err = codec.ChunkExpander(layout.ValueCompression); err != nil {
+		return nil, err
+	}
+	lists, want := info.Path.MaxRep() > 0, 2
+	for _, extra := range []bool{layout.Dictionary != nil, lists} {
+		if extra {
+			want++
+		}
+	}
+	if len(info.Buffers) != want || lists != (layout.RepCompression != nil) || layout.NumBuffers > 255 {
+		return nil, fault.Corruptf("the %d buffers of a mini-block page do not match its layout", len(info.Buffers))
+	}
+	parts, err := info.File.Read(ctx, append([]fetch.Range{info.Buffers[0]}, info.Buffers[2:]...))
+	if err != nil {
+		return nil, err
+	}
+	if err := p.locateChunks(parts[0]); err != nil {
+		return nil, err
+	}
+	if lists {
+		if err := p.locateRows(parts[len(parts)-1]); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.chunks) == 0 || p.chunks[len(p.chunks)-1].rows.End != info.Rows {
+		return nil, fault.Corruptf("the chunks of a page do not add up to its %d rows", info.Rows)
+	}
+	if layout.Dictionary != nil {
+		return p, p.loadDictionary(parts[1])
+	}
+	return p, nil
+}
+
+func (p *miniBlock) loadDictionary(data []byte) error {
+	stored, err := new(codec.Unpacker).Buffer(p.layout.Dictionary, data, int(p.layout.NumDictionaryItems))
+	if err != nil {
+		return err
+	}
+	// A copy, or the page would pin the whole request that data came with.
+	p.dictionary = block.New(stored.Shape)
+	p.dictionary.Append(stored, 0, stored.N)
+	p.expand = func(dst, indices *block.Block, lo, hi int) error {
+		if p.dictionary.N == 0 { // only nulls can point into it
+			dst.AppendZeros(hi - lo)
+			return nil
+		}
+		if err := dst.Check(p.dictionary.Shape); err != nil {
+			return err
+		}
+		return dst.Gather(p.dictionary, indices, lo, hi)
+	}
+	return nil
+}
+
+// locateChunks reads the chunk words. It takes each value for a row.
+func (p *miniBlock) locateChunks(words []byte) error {
+	size := wordSize(p.layout.HasLargeChunk)
+	p.chunks = make([]chunk, len(words)/size)
+	position, values := p.Buffers[1].Start, int64(0)
+	for i := range p.chunks {
+		word := int64(block.Uint(words[i*size : (i+1)*size]))
+		bytes, n := (word>>4+1)*chunkAlignment, int64(1)<<(word&15)
+		if i == len(p.chunks)-1 {
+			n = int64(p.layout.NumItems) - values
+		}
+		if n < 0 || n > 1<<32 || position+bytes > p.Buffers[1].End {
+			return fault.Corruptf("chunk %d overruns its page", i)
+		}
+		p.chunks[i] = chunk{fetch.Range{Start: position, End: position + bytes}, fetch.Range{Start: values, End: values + n}, int(n)}
+		position, values = position+bytes, values+n
+	}
+	return nil
+}
+
+// locateRows reads the repetition index: how many rows end in each chunk, and
+// how much of another is left over.
+func (p *miniBlock) locateRows(index []byte) error {
+	stride := 8 * (int(p.layout.RepetitionIndexDepth) + 1)
+	if stride < 16 || len(index) != stride*len(p.chunks) {
+		return fault.Corruptf("a repetition index of %d bytes for %d chunks", len(index), len(p.chunks))
+	}
+	var row int64
+	for i := range p.chunks {
+		ended, leftover := block.Uint(index[i*stride:][:8]), block.Uint(index[i*stride+8:][:8])
+		if ended > uint64(p.Rows-row) || ended == 0 && leftover == 0 {
+			return fault.Corruptf("the repetition index of a page does not add up to its rows")
+		}
+		p.chunks[i].rows = fetch.Range{Start: row, End: row + int64(ended) + int64(min(leftover, 1))}
+		row += int64(ended)
+	}
+	return nil
+}
+
+func (p *miniBlock) Fetch(ctx context.Context, rows []fetch.Range) (Fetched, error) {
+	var picked []int
+	var places []fetch.Range
+	next := 0
+	for _, r := range rows {
+		next += sort.Search(len(p.chunks)-next, func(i int) bool { return p.chunks[next+i].rows.End > r.Start })
+		for ; next < len(p.chunks) && p.chunks[next].rows.Start < r.End; next++ {
+			picked, places = append(picked, next), append(places, p.chunks[next].bytes)
+		}
+	}
+	data, err := p.File.Read(ctx, places)
+	return Fetched{Bytes: int(fetch.Total(places)), Decode: func(dst *levels.Column) error {
+		d := chunkDecoder{miniBlock: p, unpacker: unpackers.Get().(*codec.Unpacker)}
+		defer unpackers.Put(d.unpacker)
+		for i, index := range picked {
+			for rows[0].End <= p.chunks[index].rows.Start {
+				rows = rows[1:]
+			}
+			if err := d.decode(dst, p.chunks[index], data[i], rows); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, err
+}
+
+// chunkDecoder keeps its memory from one chunk to the next.
+type chunkDecoder struct {
+	*miniBlock
+	unpacker   *codec.Unpacker
+	buffers    [][]byte
+	reps, defs []uint8
+	starts     []int
+}
+
+// decode appends the parts of rows that lie in c.
+func (d *chunkDecoder) decode(dst *levels.Column, c chunk, data []byte, rows []fetch.Range) error {
+	stored, err := d.unpack(c, data)
+	if err != nil {
+		return err
+	}
+	level, value := 0, 0
+	for _, r := range rows {
+		if r.Start >= c.rows.End {
+			break
+		}
+		lo, hi := int(max(r.Start, c.rows.Start)-c.rows.Start), int(min(r.End, c.rows.End)-c.rows.Start)
+		if len(d.reps) > 0 {
+			lo, hi = d.starts[lo], d.starts[hi]
+		}
+		first := value + d.Path.CountValues(d.defs, level, lo)
+		level, value = hi, first+d.Path.CountValues(d.defs, lo, hi)
+		dst.AppendLevels(d.reps, d.defs, lo, hi)
+		if err := d.expand(dst.Values, stored, first, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unpack decodes the levels of c and returns its values.
+func (d *chunkDecoder) unpack(c chunk, data []byte) (*block.Block, error) {
+	n, buffers, err := d.split(data)
+	if err != nil {
+		return nil, err
+	}
+	if rep := d.layout.RepCompression; rep != nil {
+		if d.reps, err = unpackLevels(d.reps, d.unpacker, rep, buffers[0], n, d.rep); err != nil {
+			return nil, err
+		}
+		buffers, d.starts = buffers[1:], d.Path.RowStarts(d.starts[:0], d.reps)
+		if int64(len(d.starts)-1) != c.rows.Len() {
+			return nil, fault.Corruptf("a chunk has %d rows where its index says %d", len(d.starts)-1, c.rows.Len())
+		}
+	}
+	if def := d.layout.DefCompression; def != nil {
+		if d.defs, err = unpackLevels(d.defs, d.unpacker, def, buffers[0], n, d.def); err != nil {
+			return nil, err
+		}
+		buffers = buffers[1:]
+	}
+	if len(buffers) < len(d.buffers) && d.Path.CountValues(d.defs, 0, n) != c.values {
+		return nil, fault.Corruptf("the levels of a chunk do not match its %d values", c.values)
+	}
+	return d.unpacker.Chunk(d.layout.ValueCompression, buffers, c.values)
+}
+
+// split reads the header of a chunk: its count of levels and the size of each buffer.
+func (d *chunkDecoder) split(data []byte) (levelCount int, buffers [][]byte, err error) {
+	levelBuffers, word := 0, wordSize(d.layout.HasLargeChunk)
+	for _, c := range []*filepb.Compression{d.layout.RepCompression, d.layout.DefCompression} {
+		if c != nil {
+			levelBuffers++
+		}
+	}
+	at := 2 + 2*levelBuffers + word*int(d.layout.NumBuffers)
+	if at > len(data) {
+		return 0, nil, fault.Corruptf("a chunk is shorter than its header")
+	}
+	d.buffers = d.buffers[:0]
+	for sizes := data[2:at]; len(sizes) > 0; {
+		width := word
+		if len(d.buffers) < levelBuffers {
+			width = 2
+		}
+		start := at + -at&(chunkAlignment-1)
+		if at = start + int(block.Uint(sizes[:width])); at > len(data) {
+			return 0, nil, fault.Corruptf("a chunk is shorter than its buffers")
+		}
+		d.buffers, sizes = append(d.buffers, data[start:at]), sizes[width:]
+	}
+	return int(block.Uint(data[:2])), d.buffers, nil
+}
