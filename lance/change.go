@@ -146,7 +146,11 @@ func numberRows(f *tablepb.DataFragment, next *manifest.File) (err error) {
 		return err
 	}
 	next.NextRowId += f.PhysicalRows
-	f.InlineCreatedAtVersions, err = rowid.Versions{}.Append(next.Version, f.PhysicalRows).Encode()
+	f.InlineCreatedAtVersions, err = allOfVersion(f, next.Version)
 	f.InlineLastUpdatedAtVersions = f.InlineCreatedAtVersions
 	return err
+}
+
+func allOfVersion(f *tablepb.DataFragment, version uint64) ([]byte, error) {
+	return rowid.Versions{}.Append(version, f.PhysicalRows).Encode()
 }

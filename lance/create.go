@@ -66,6 +66,9 @@ func Create(ctx context.Context, st store.Store, schema *arrow.Schema, opts Crea
 
 func firstManifest(schema *arrow.Schema, opts CreateOptions) (*manifest.File, error) {
 	format := cmp.Or(opts.Format, Format21)
+	if _, err := newLayout(nil, format); err != nil {
+		return nil, err
+	}
 	fields, err := newFields(schema, 0, format)
 	if err != nil {
 		return nil, err

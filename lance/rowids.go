@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/pennondb/pennon/lance/internal/cache"
 	"github.com/pennondb/pennon/lance/internal/manifest"
@@ -71,4 +72,20 @@ func (d *Dataset) liveRows(ctx context.Context) (liveRows, error) {
 		slices.SortFunc(live, func(a, b rowid.Run) int { return cmp.Compare(a.First, b.First) })
 		return live, int64(24 * cap(live)), nil
 	})
+}
+
+// holdsStableIDs reports whether an index segment is known to refer to rows by
+// stable id, not by address. Even in a dataset with stable ids, zone maps and
+// the like hold addresses, and so do BTREE and BITMAP from index version 1.
+func (d *Dataset) holdsStableIDs(segment *tablepb.IndexMetadata) bool {
+	url := segment.IndexDetails.GetTypeUrl()
+	switch strings.ToLower(url[strings.LastIndex(url, ".")+1:]) {
+	case "vectorindexdetails":
+		return d.stableRowIDs()
+	case "btreeindexdetails", "bitmapindexdetails":
+		return d.stableRowIDs() && segment.GetIndexVersion() == 0
+	case "invertedindexdetails", "ngramindexdetails", "labellistindexdetails":
+		return d.stableRowIDs() && d.manifest.WriterFeatureFlags&manifest.FlagAddressIndexes == 0
+	}
+	return false
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pennondb/pennon/lance/internal/field"
@@ -35,18 +34,7 @@ func (d *Dataset) Take(ctx context.Context, addresses []uint64, columns []string
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	pieces := takeOrder(addresses, groups)
-	arrays := make([]arrow.Array, len(nodes))
-	for c, node := range nodes {
-		slices := make([]arrow.Array, len(pieces))
-		for i, p := range pieces {
-			slices[i] = array.NewSlice(parts[p.group][c], p.start, p.end)
-		}
-		if arrays[c], err = reshape.Concat(node.Arrow.Type, slices); err != nil {
-			return nil, fmt.Errorf("column %q: %w", node.Name, err)
-		}
-	}
-	return array.NewRecordBatch(schema, arrays, int64(len(addresses))), nil
+	return reshape.Gather(schema, parts, takeOrder(addresses, groups))
 }
 
 // byFragment sorts the distinct addresses and cuts them where the fragment changes.
@@ -62,13 +50,8 @@ func byFragment(addresses []uint64) (groups [][]uint64) {
 	return groups
 }
 
-// takenRun is a stretch of the rows read for one group of addresses.
-type takenRun struct {
-	group      int
-	start, end int64
-}
-
-func takeOrder(addresses []uint64, groups [][]uint64) (runs []takenRun) {
+// takeOrder finds each address among the rows read for the groups.
+func takeOrder(addresses []uint64, groups [][]uint64) (runs []reshape.Run) {
 	groupOf := make(map[uint64]int, len(groups))
 	for i, group := range groups {
 		groupOf[group[0]>>32] = i
@@ -76,11 +59,7 @@ func takeOrder(addresses []uint64, groups [][]uint64) (runs []takenRun) {
 	for _, address := range addresses {
 		group := groupOf[address>>32]
 		at, _ := slices.BinarySearch(groups[group], address)
-		if last := len(runs) - 1; last >= 0 && runs[last].group == group && runs[last].end == int64(at) {
-			runs[last].end++
-		} else {
-			runs = append(runs, takenRun{group, int64(at), int64(at) + 1})
-		}
+		runs = reshape.AppendRow(runs, group, int64(at))
 	}
 	return runs
 }

@@ -223,6 +223,9 @@ func newFields(schema *arrow.Schema, firstID int32, format Format) ([]*filepb.Fi
 	if err != nil {
 		return nil, err
 	}
+	if format == Format20 { // columns of nulls need no file
+		return fields, nil
+	}
 	layout, err := newLayout(fields, format)
 	if err == nil {
 		_, err = file.NewWriter(io.Discard, fields, layout.version)

@@ -17,8 +17,11 @@ const (
 	FlagConfig        = 1 << 3
 	flagNoTxnFile     = 1 << 5
 	flagMixedVersions = 1 << 8
+	// FlagAddressIndexes says that some index holds row addresses although
+	// the dataset has stable row ids.
+	FlagAddressIndexes = 1 << 18
 
-	supported = FlagDeletions | FlagStableRowIDs | flagV2Format | FlagConfig | flagNoTxnFile | flagMixedVersions
+	supported = FlagDeletions | FlagStableRowIDs | flagV2Format | FlagConfig | flagNoTxnFile | flagMixedVersions | FlagAddressIndexes
 )
 
 var flagNames = map[int]string{
@@ -30,6 +33,11 @@ var flagNames = map[int]string{
 	11: "row ids stored in data files",
 	12: "fragment trees",
 	13: "independent covering indexes",
+	14: "managed blobs",
+	15: "non-reusable field ids",
+	16: "zone statistics seeds",
+	17: "clustering or fragment metadata",
+	20: "explicit deletion file paths",
 }
 
 const rewriteAdvice = "copy the rows to a new dataset with lance.write_dataset"

@@ -67,8 +67,14 @@ const (
 	Unrelated
 )
 
-// DescendsFrom tells whether f is ours, a manifest that AddReceipt has just
-// stamped, or was built on it.
+// HasOwnReceipt reports whether the commit that made f left a receipt.
+func (f *File) HasOwnReceipt() bool {
+	list, _ := f.receipts()
+	return len(list) > 0 && list[len(list)-1].Version == f.Version
+}
+
+// DescendsFrom tells whether f is ours, which must have its own receipt, or
+// was built on it.
 func (f *File) DescendsFrom(ours *File) Descent {
 	expected, _ := ours.receipts()
 	r := expected[len(expected)-1]

@@ -138,14 +138,3 @@ func Nulls(t arrow.DataType, rows int) arrow.Array {
 	builder.AppendNulls(rows)
 	return builder.NewArray()
 }
-
-// Concat joins any number of arrays of type t.
-func Concat(t arrow.DataType, arrays []arrow.Array) (arrow.Array, error) {
-	switch len(arrays) {
-	case 0:
-		return Nulls(t, 0), nil
-	case 1:
-		return arrays[0], nil
-	}
-	return array.Concatenate(arrays, memory.DefaultAllocator)
-}

@@ -604,12 +604,13 @@ func (x *Transaction_Rewrite) GetRewrittenIndices() []*Transaction_Rewrite_Index
 
 // Adds columns.
 type Transaction_Merge struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Fragments      []*DataFragment        `protobuf:"bytes,1,rep,name=fragments,proto3" json:"fragments,omitempty"`
-	Schema         []*filepb.Field        `protobuf:"bytes,2,rep,name=schema,proto3" json:"schema,omitempty"`
-	SchemaMetadata map[string][]byte      `protobuf:"bytes,3,rep,name=schema_metadata,json=schemaMetadata,proto3" json:"schema_metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	Fragments            []*DataFragment        `protobuf:"bytes,1,rep,name=fragments,proto3" json:"fragments,omitempty"`
+	Schema               []*filepb.Field        `protobuf:"bytes,2,rep,name=schema,proto3" json:"schema,omitempty"`
+	SchemaMetadata       map[string][]byte      `protobuf:"bytes,3,rep,name=schema_metadata,json=schemaMetadata,proto3" json:"schema_metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	PreservesNullability bool                   `protobuf:"varint,4,opt,name=preserves_nullability,json=preservesNullability,proto3" json:"preserves_nullability,omitempty"` // rows written before it may still be appended
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Transaction_Merge) Reset() {
@@ -661,6 +662,13 @@ func (x *Transaction_Merge) GetSchemaMetadata() map[string][]byte {
 		return x.SchemaMetadata
 	}
 	return nil
+}
+
+func (x *Transaction_Merge) GetPreservesNullability() bool {
+	if x != nil {
+		return x.PreservesNullability
+	}
+	return false
 }
 
 type Transaction_ReserveFragments struct {
@@ -987,7 +995,7 @@ var File_lance_internal_tablepb_transaction_proto protoreflect.FileDescriptor
 
 const file_lance_internal_tablepb_transaction_proto_rawDesc = "" +
 	"\n" +
-	"(lance/internal/tablepb/transaction.proto\x12\vlance.table\x1a\x19google/protobuf/any.proto\x1a lance/internal/filepb/file.proto\x1a\"lance/internal/tablepb/table.proto\"\xdc\x17\n" +
+	"(lance/internal/tablepb/transaction.proto\x12\vlance.table\x1a\x19google/protobuf/any.proto\x1a lance/internal/filepb/file.proto\x1a\"lance/internal/tablepb/table.proto\"\x91\x18\n" +
 	"\vTransaction\x12!\n" +
 	"\fread_version\x18\x01 \x01(\x04R\vreadVersion\x12\x12\n" +
 	"\x04uuid\x18\x02 \x01(\tR\x04uuid\x12j\n" +
@@ -1033,11 +1041,12 @@ const file_lance_internal_tablepb_transaction_proto_rawDesc = "" +
 	"\x06new_id\x18\x02 \x01(\v2\x11.lance.table.UUIDR\x05newId\x12@\n" +
 	"\x11new_index_details\x18\x03 \x01(\v2\x14.google.protobuf.AnyR\x0fnewIndexDetails\x12*\n" +
 	"\x11new_index_version\x18\x04 \x01(\rR\x0fnewIndexVersion\x12>\n" +
-	"\x0fnew_index_files\x18\x05 \x03(\v2\x16.lance.table.IndexFileR\rnewIndexFiles\x1a\x8b\x02\n" +
+	"\x0fnew_index_files\x18\x05 \x03(\v2\x16.lance.table.IndexFileR\rnewIndexFiles\x1a\xc0\x02\n" +
 	"\x05Merge\x127\n" +
 	"\tfragments\x18\x01 \x03(\v2\x19.lance.table.DataFragmentR\tfragments\x12)\n" +
 	"\x06schema\x18\x02 \x03(\v2\x11.lance.file.FieldR\x06schema\x12[\n" +
-	"\x0fschema_metadata\x18\x03 \x03(\v22.lance.table.Transaction.Merge.SchemaMetadataEntryR\x0eschemaMetadata\x1aA\n" +
+	"\x0fschema_metadata\x18\x03 \x03(\v22.lance.table.Transaction.Merge.SchemaMetadataEntryR\x0eschemaMetadata\x123\n" +
+	"\x15preserves_nullability\x18\x04 \x01(\bR\x14preservesNullability\x1aA\n" +
 	"\x13SchemaMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a7\n" +

@@ -1,0 +1,287 @@
+package lance
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pennondb/pennon/lance/internal/deletion"
+	"github.com/pennondb/pennon/lance/internal/manifest"
+	"github.com/pennondb/pennon/lance/store"
+)
+
+// defaultUncommittedAge is the SDK's, so both give writers the same time.
+const defaultUncommittedAge = 7 * 24 * time.Hour
+
+// CleanupOptions says what Cleanup may remove. The zero value keeps every version.
+type CleanupOptions struct {
+	// Before selects the versions that a newer one had replaced by this time.
+	Before time.Time
+	// Keep lists versions to keep whatever their age.
+	Keep []uint64
+	// KeepFrom, unless zero, keeps this version and all later ones.
+	KeepFrom uint64
+	// UncommittedBefore selects files that are in no version by when they were
+	// written. Newer ones may belong to a writer that is still at work. The
+	// zero time means seven days ago.
+	UncommittedBefore time.Time
+}
+
+// CleanupResult counts what Cleanup removed. Files and Bytes include manifests.
+type CleanupResult struct {
+	Versions, Files int
+	Bytes           int64
+}
+
+// Cleanup removes old versions and the files that only they use. It always keeps
+// the latest version, tagged ones and those that branches start from. Manifests
+// go first, so an interruption leaves no version with files missing.
+func (d *Dataset) Cleanup(ctx context.Context, opts CleanupOptions) (result CleanupResult, err error) {
+	if d, err = d.Latest(ctx); err != nil {
+		return result, err
+	}
+	if err := d.manifest.CheckWritable(); err != nil {
+		return result, err
+	}
+	history, _, err := d.listManifests(ctx)
+	if err != nil {
+		return result, err
+	}
+	released, err := d.releasedFiles(ctx, history, opts)
+	if err != nil {
+		return result, err
+	}
+	// Tags are read as late as possible, since one may be added at any time.
+	referenced, err := d.referencedVersions(ctx)
+	if err != nil {
+		return result, err
+	}
+	opts.Keep = append(referenced, opts.Keep...)
+	var old []store.Object
+	for i := range history {
+		if expired(history, i, opts) {
+			old = append(old, history[i].Object)
+		}
+	}
+	if len(old) > 0 {
+		if err := d.store.Delete(ctx, manifest.Hint); err != nil {
+			return result, err
+		}
+	}
+	if err := d.removeCounting(ctx, old, &result); err != nil {
+		return result, err
+	}
+	result.Versions = len(old)
+	if opts.UncommittedBefore.IsZero() {
+		opts.UncommittedBefore = time.Now().Add(-defaultUncommittedAge)
+	}
+	garbage, err := d.findGarbage(ctx, released, opts.UncommittedBefore)
+	if err == nil {
+		err = d.removeCounting(ctx, garbage, &result)
+	}
+	return result, err
+}
+
+func (t *table) removeCounting(ctx context.Context, objects []store.Object, result *CleanupResult) error {
+	if err := t.deleteAll(ctx, objectPaths(objects)); err != nil {
+		return err
+	}
+	for _, object := range objects {
+		result.Files, result.Bytes = result.Files+1, result.Bytes+object.Size
+	}
+	return nil
+}
+
+type storedVersion struct {
+	store.Object
+	version uint64
+}
+
+// listManifests returns the history, oldest first, and the paths of manifests outside it.
+func (t *table) listManifests(ctx context.Context) (history []storedVersion, detached []string, err error) {
+	objects, err := t.listAll(ctx, manifest.Dir)
+	for _, object := range objects {
+		if name, ok := manifest.ParseName(object.Path); ok {
+			history = append(history, storedVersion{object, name.Version})
+		} else if manifest.IsDetached(object.Path) {
+			detached = append(detached, object.Path)
+		}
+	}
+	slices.SortFunc(history, func(a, b storedVersion) int { return cmp.Compare(a.version, b.version) })
+	return history, detached, err
+}
+
+// expired goes by when a version was replaced, not made: until then it was the
+// one that readers opened.
+func expired(history []storedVersion, i int, opts CleanupOptions) bool {
+	version := history[i].version
+	return i+1 < len(history) && history[i+1].Modified.Before(opts.Before) &&
+		!slices.Contains(opts.Keep, version) && (opts.KeepFrom == 0 || version < opts.KeepFrom)
+}
+
+// releasedFiles returns the files of expired versions. Having been committed,
+// they are no writer's work in progress, however new they are.
+func (d *Dataset) releasedFiles(ctx context.Context, history []storedVersion, opts CleanupOptions) (map[string]bool, error) {
+	var paths []string
+	isExpired := map[uint64]bool{}
+	for i, v := range history {
+		if isExpired[v.version] = expired(history, i, opts); isExpired[v.version] || (i > 0 && isExpired[history[i-1].version]) {
+			paths = append(paths, v.Path)
+		}
+	}
+	released := map[string]bool{}
+	var previous *manifest.File
+	for m, err := range d.readManifests(ctx, paths) {
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		// A manifest that took a freed version number is in no history, and its
+		// writer is about to commit the same files again.
+		if previous != nil && isExpired[previous.Version] && understood(previous) == nil &&
+			(!previous.HasOwnReceipt() || m.DescendsFrom(previous) == manifest.Descends) {
+			for _, file := range usedFiles(previous) {
+				released[file] = true
+			}
+		}
+		previous = m
+	}
+	return released, nil
+}
+
+func understood(m *manifest.File) error { return cmp.Or(m.CheckReadable(), m.CheckWritable()) }
+
+// readManifests yields manifests in order, reading a few ahead. It goes on after an error.
+func (t *table) readManifests(ctx context.Context, paths []string) iter.Seq2[*manifest.File, error] {
+	return func(yield func(*manifest.File, error) bool) {
+		for chunk := range slices.Chunk(paths, concurrentRequests) {
+			files, errs := make([]*manifest.File, len(chunk)), make([]error, len(chunk))
+			var group errgroup.Group
+			for i, path := range chunk {
+				group.Go(func() error {
+					data, err := t.store.Read(ctx, path)
+					if err == nil {
+						files[i], err = manifest.Decode(data)
+					}
+					if err != nil {
+						errs[i] = fmt.Errorf("%s: %w", path, err)
+					}
+					return nil
+				})
+			}
+			_ = group.Wait() // errs has the failures
+			for i := range chunk {
+				if !yield(files[i], errs[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// usedFiles lists what a version needs, in the terms of owner.
+func usedFiles(m *manifest.File) []string {
+	used := slices.Collect(maps.Keys(dataFiles(m.Fragments)))
+	for _, f := range m.Fragments {
+		if f.DeletionFile != nil {
+			used = append(used, deletion.Path(f))
+		}
+	}
+	for _, segment := range m.Indexes.Indices {
+		used = append(used, segmentDir(segment))
+	}
+	return append(used, transactionDir+"/"+m.TransactionFile)
+}
+
+// owner returns the path by which a manifest would refer to an object, or ""
+// for an object that is not Lance's to delete.
+func owner(object string) string {
+	parts := strings.Split(object, "/")
+	switch dir, extension := parts[0], path.Ext(object); {
+	case dir == indexDir && len(parts) > 2:
+		return dir + "/" + parts[1]
+	case dir == dataDir && extension == ".blob" && len(parts) > 2:
+		return path.Dir(object) + ".lance"
+	case dir == dataDir && extension == ".lance",
+		dir == deletion.Dir && (extension == ".arrow" || extension == ".bin"),
+		dir == transactionDir && extension == ".txn",
+		strings.HasPrefix(path.Base(object), ".tmp"):
+		return object
+	}
+	return ""
+}
+
+func (d *Dataset) findGarbage(ctx context.Context, released map[string]bool, uncommittedBefore time.Time) ([]store.Object, error) {
+	suspects := map[string][]store.Object{}
+	inProgress := map[string]bool{}
+	for _, dir := range []string{dataDir, deletion.Dir, indexDir, transactionDir, manifest.Dir} {
+		objects, err := d.listAll(ctx, dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			if key := owner(object.Path); key != "" && (released[key] || object.Modified.Before(uncommittedBefore)) {
+				suspects[key] = append(suspects[key], object)
+			} else {
+				inProgress[key] = true
+			}
+		}
+	}
+	maps.DeleteFunc(suspects, func(key string, _ []store.Object) bool { return inProgress[key] })
+	if err := d.acquit(ctx, suspects); err != nil {
+		return nil, err
+	}
+	return slices.Concat(slices.Collect(maps.Values(suspects))...), nil
+}
+
+// acquit takes out of suspects whatever some version uses. It lists again
+// until it has seen them all, since writers and other cleanups do not wait.
+func (d *Dataset) acquit(ctx context.Context, suspects map[string][]store.Object) error {
+	seen := map[string]bool{}
+	for complete := false; !complete && len(suspects) > 0; {
+		history, paths, err := d.listManifests(ctx)
+		if err != nil {
+			return err
+		}
+		if len(history) == 0 {
+			return fmt.Errorf("the dataset was %w during its cleanup", ErrNotFound)
+		}
+		for _, v := range slices.Backward(history) {
+			paths = append(paths, v.Path)
+		}
+		paths = slices.DeleteFunc(paths, func(path string) bool { return seen[path] })
+		complete = true
+		next := 0
+		for m, err := range d.readManifests(ctx, paths) {
+			seen[paths[next]], next = true, next+1
+			if errors.Is(err, store.ErrNotFound) {
+				complete = false
+				continue
+			}
+			if err == nil {
+				err = understood(m)
+			}
+			if err != nil {
+				return fmt.Errorf("cannot tell which files %s uses: %w", paths[next-1], err)
+			}
+			for _, file := range usedFiles(m) {
+				delete(suspects, file)
+			}
+			if len(suspects) == 0 {
+				break
+			}
+		}
+	}
+	return nil
+}
