@@ -69,6 +69,9 @@ func lookupError(err error) error {
 }
 
 func (b *bucket) open(key string) (*os.File, fs.FileInfo, error) {
+	lock := b.store.keyLock(key)
+	lock.RLock()
+	defer lock.RUnlock()
 	// Without O_NONBLOCK, opening a stray named pipe would hang.
 	file, err := b.root.OpenFile(key, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -116,7 +119,9 @@ func (b *bucket) checkETag(key, want string) error {
 // publish makes a staged file the object at key, durably. The key stays locked
 // until then, so a loser hears of the winner only once the winner is safe.
 func (b *bucket) publish(key string, staged stagedFile, when condition) error {
-	defer b.store.lockKey(key)()
+	lock := b.store.keyLock(key)
+	lock.Lock()
+	defer lock.Unlock()
 	if err := b.checkETag(key, when.etag); err != nil {
 		return err
 	}
@@ -187,7 +192,9 @@ func (b *bucket) makeRoomFor(key string) error {
 
 // remove durably deletes an object, if there is one.
 func (b *bucket) remove(key, ifETag string) error {
-	defer b.store.lockKey(key)()
+	lock := b.store.keyLock(key)
+	lock.Lock()
+	defer lock.Unlock()
 	if err := b.checkETag(key, ifETag); err != nil {
 		return err
 	}

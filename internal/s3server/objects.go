@@ -44,7 +44,7 @@ func (w *contentWriter) WriteHeader(status int) {
 
 func (w *contentWriter) Write(p []byte) (int, error) {
 	if w.refusal != nil {
-		return len(p), nil
+		return 0, w.refusal
 	}
 	return w.ResponseWriter.Write(p)
 }

@@ -26,8 +26,10 @@ type store struct {
 	// folders is held exclusively to make or prune a folder, and shared to
 	// add a file to one, so that a put never loses its folder.
 	folders sync.RWMutex
-	// keys orders the changes to one key. Take it before folders.
-	keys [256]sync.Mutex
+	// keys is held exclusively until a change to a key is on disk, and shared
+	// to open it, so that nobody reads what a power cut could still undo.
+	// Take it before folders.
+	keys [256]sync.RWMutex
 	seed maphash.Seed
 }
 
@@ -46,10 +48,8 @@ func openStore(root string) (*store, error) {
 	return s, syncFolder(os.Open(filepath.Dir(root)))
 }
 
-func (s *store) lockKey(key string) (unlock func()) {
-	lock := &s.keys[maphash.String(s.seed, key)%uint64(len(s.keys))]
-	lock.Lock()
-	return lock.Unlock
+func (s *store) keyLock(key string) *sync.RWMutex {
+	return &s.keys[maphash.String(s.seed, key)%uint64(len(s.keys))]
 }
 
 func (s *store) createBucket(name string) error {

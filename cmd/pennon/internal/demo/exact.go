@@ -27,7 +27,7 @@ type match struct {
 }
 
 func vectorText(item fashion.Item) string {
-	return strings.ReplaceAll(fmt.Sprint(item.Photo), " ", ", ")
+	return strings.ReplaceAll(fmt.Sprintf("%d", item.Photo), " ", ", ")
 }
 
 func parseMatches(rows []row) ([]match, error) {

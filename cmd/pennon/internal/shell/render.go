@@ -76,7 +76,7 @@ func (p *printer) page(page Result) error {
 // finish is not called after a failure, so cut-off JSON does not parse.
 func (p *printer) finish() error {
 	if p.format == JSON && p.hasColumns {
-		p.out.WriteString("]\n")
+		fmt.Fprint(p.out, "]\n")
 	}
 	return p.out.Flush()
 }
@@ -174,17 +174,17 @@ func (p *printer) csvField(field string) string {
 
 func (p *printer) json(page Result) {
 	if !p.hasColumns {
-		p.out.WriteString("[")
+		fmt.Fprint(p.out, "[")
 	}
 	fields := make([]string, len(page.Columns))
 	for n, values := range page.Rows {
 		if p.rows > 0 || n > 0 {
-			p.out.WriteString(",\n ")
+			fmt.Fprint(p.out, ",\n ")
 		}
 		for i, column := range page.Columns {
 			fields[i] = jsonString(column.Name) + ": " + column.json(values[i])
 		}
-		p.out.WriteString("{" + strings.Join(fields, ", ") + "}")
+		fmt.Fprint(p.out, "{" + strings.Join(fields, ", ") + "}")
 	}
 }
 
