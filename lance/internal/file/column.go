@@ -23,6 +23,7 @@ import (
 type column struct {
 	file  *fetch.File
 	pages func() ([]*storedPage, error)
+	lists func() (map[*storedPage]listPage, error) // for a list of format 2.0
 }
 
 type storedPage struct {
@@ -34,7 +35,9 @@ type storedPage struct {
 }
 
 func newColumn(file *fetch.File, metadata []byte) *column {
-	return &column{file: file, pages: sync.OnceValues(func() ([]*storedPage, error) { return parsePages(file, metadata) })}
+	c := &column{file: file, pages: sync.OnceValues(func() ([]*storedPage, error) { return parsePages(file, metadata) })}
+	c.lists = sync.OnceValues(c.listPages)
+	return c
 }
 
 func parsePages(file *fetch.File, data []byte) (pages []*storedPage, err error) {

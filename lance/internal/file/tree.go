@@ -47,7 +47,7 @@ func appendLeaves(out []leaf, at leaf) []leaf {
 	return out
 }
 
-// check refuses nesting that the format leaves undefined.
+// check keeps the rows of a column, which fixed-size lists multiply, from overflowing.
 func (l leaf) check() error {
 	const maxScale = 1 << 24
 	scale := 1
@@ -55,9 +55,6 @@ func (l leaf) check() error {
 		if scale *= max(layer.Size, 1); scale > maxScale {
 			return fault.Unsupportedf("a fixed-size list of more than %d structs; use a plain list", maxScale)
 		}
-	}
-	if scale > 1 && l.path.MaxRep() > 0 {
-		return fault.Unsupportedf("a fixed-size list of structs inside or around another list; use a plain list")
 	}
 	return nil
 }

@@ -54,8 +54,8 @@ func (p LevelPacker) Pack(levels []uint8) []byte {
 // smaller. Slots that skip reports are left out.
 func TryDictionary(b *block.Block, skip func(i int) bool) (items, indices *block.Block, ok bool) {
 	// A take must fetch the whole dictionary, so it has to stay small.
-	const minValues, maxItems, maxBytes = 64, 100_000, 4 << 20
-	if b.N < minValues || len(b.Dims) > 0 || !b.Variable && b.Bits != 64 && b.Bits != 128 {
+	const minBytes, maxItems, maxBytes = 512, 100_000, 4 << 20
+	if len(b.Data) < minBytes || len(b.Dims) > 0 || !b.Variable && b.Bits != 64 && b.Bits != 128 {
 		return nil, nil, false
 	}
 	limit, without := min(b.N/2, maxItems), len(b.Data)/2+4*b.N // FSST about halves text

@@ -1,6 +1,8 @@
 package codec
 
 import (
+"slices"
+
 	"github.com/pennondb/pennon/lance/internal/fault"
 	"github.com/pennondb/pennon/lance/internal/file/block"
 	"github.com/pennondb/pennon/lance/internal/file/fsst"
@@ -133,8 +135,8 @@ func (v vector) expand(dst, stored *block.Block, lo, hi int) error {
 			maskBytes += (v.Items(depth) + 7) / 8
 		}
 	}
-	if v.allNull {
-		want.Bits = dst.Bits
+	if v.allNull && len(v.Dims) <= len(dst.Dims) { // the description stops at the depth that is null
+		want.Bits, want.Dims = dst.Bits, slices.Concat(v.Dims, dst.Dims[len(v.Dims):])
 	}
 	if err := dst.Check(want); err != nil {
 		return err

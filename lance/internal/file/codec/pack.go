@@ -39,12 +39,12 @@ func NewPacker(b *block.Block, scheme Scheme) Packer {
 		return generalPacker(variablePacker(b, variable(b.OffsetBits)), scheme)
 	case b.Variable:
 		return variablePacker(compressStrings(b))
-	case len(b.Dims) > 0 || b.Bits%8 != 0:
-		return flatPacker(b)
-	case scheme != NoScheme && (b.Bits == 32 || b.Bits == 64):
+	case scheme != NoScheme && len(b.Dims) == 0 && (b.Bits == 32 || b.Bits == 64):
 		return generalPacker(streamPacker(b), scheme)
-	case scheme != NoScheme:
+	case scheme != NoScheme && b.Bits%8 == 0:
 		return generalPacker(flatPacker(b), scheme)
+	case len(b.Dims) > 0:
+		return flatPacker(b)
 	}
 	p, _ := fixedPacker(b)
 	return p

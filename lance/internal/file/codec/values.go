@@ -11,7 +11,7 @@ const (
 	minFSSTBytes = 16 << 10
 	sampleBytes  = 32 << 10
 	samplePiece  = 512
-	// From this mean length on, a value has enough history of its own for Zstandard.
+	// From this length on, a value has enough history of its own for Zstandard.
 	minZstdValue = 8 << 10
 )
 
@@ -64,7 +64,7 @@ func PackValues(b *block.Block, scheme Scheme) (*block.Block, *filepb.Compressio
 		out, description := zipStruct(b, false)
 		out.OffsetBits = 32
 		return out, description, nil
-	case b.Variable && (scheme != NoScheme || len(b.Data) >= b.N*minZstdValue):
+	case b.Variable && (scheme != NoScheme || isMostlyLong(b)):
 		return compressValues(b)
 	case b.Variable:
 		out, description := compressStrings(b)
@@ -83,6 +83,16 @@ func PackValues(b *block.Block, scheme Scheme) (*block.Block, *filepb.Compressio
 		description = Flat(8)
 	}
 	return out, description, nil
+}
+
+func isMostlyLong(b *block.Block) bool {
+	long := 0
+	for i := range b.N {
+		if size := len(b.Value(i)); size >= minZstdValue {
+			long += size
+		}
+	}
+	return long > len(b.Data)/2
 }
 
 func compressValues(b *block.Block) (_ *block.Block, _ *filepb.Compression, err error) {

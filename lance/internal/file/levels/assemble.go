@@ -18,23 +18,30 @@ type Slots struct {
 
 // Slots works out layer i of c. What lies under a null is null too.
 func (c *Column) Slots(i int) Slots {
-	var s Slots
-	if len(c.Rep) == 0 {
-		s = Slots{N: c.Levels, Validity: Below(c.Def, c.Path.null(i))}
-	} else {
-		s = c.nestedSlots(i)
-	}
-	if c.Path[i].List && s.Offsets == nil {
-		s.Offsets = make([]int64, s.N+1)
-	}
-	// Layers at and outside a fixed-size list repeat themselves for each of its items.
-	if scale := int(c.Path[:i+1].Scale()); scale > 1 {
-		s.N /= scale
-		for slot := 0; slot < s.N && s.Validity != nil; slot++ {
-			bitutil.SetBitTo(s.Validity, slot, bitutil.BitIsSet(s.Validity, slot*scale))
+	for inner, layer := range c.Path[:i+1] {
+		if layer.Size > 1 {
+			c = c.firstItems(inner)
 		}
 	}
-	return s
+	if c.Path.MaxRep() == 0 {
+		return Slots{N: c.Levels, Validity: Below(c.Def, c.Path.null(i))}
+	}
+	return c.nestedSlots(i)
+}
+
+// firstItems keeps the levels of the first item of each fixed-size list at
+// layer i. The other items only repeat what it says of the outer layers.
+func (c *Column) firstItems(i int) *Column {
+	kept, starts, item := &Column{Path: c.Path}, c.Path[:i].MaxRep(), 0
+	for at := range c.Levels {
+		if starts == 0 || c.Rep[at] >= starts {
+			if item%c.Path[i].Size == 0 {
+				kept.AppendLevels(c.Rep, c.Def, at, at+1)
+			}
+			item++
+		}
+	}
+	return kept
 }
 
 func (c *Column) nestedSlots(i int) Slots {

@@ -47,22 +47,25 @@ func (s *shredder) walk(i, lo, hi int, rep uint8) {
 		s.leaf(layer, lo, hi, rep)
 		return
 	}
+	// Each item of a fixed-size list repeats the levels of the layers around it.
+	copies := int(s.Path[:i+1].Scale())
 	for lo < hi {
 		end := lo + 1
 		switch {
 		case layer.isNull(lo):
-			s.gap(layer.null, int(s.Path[:i+1].Scale()), rep)
+			s.gap(layer.null, copies, max(rep, s.next))
+		case s.Path[i].Size > 0:
+			s.walk(i-1, lo*s.Path[i].Size, end*s.Path[i].Size, max(rep, s.next))
 		case !s.Path[i].List:
 			for end < hi && !layer.isNull(end) {
 				end++
 			}
-			size := max(s.Path[i].Size, 1)
-			s.walk(i-1, lo*size, end*size, rep)
+			s.walk(i-1, lo, end, rep)
 		case layer.offset(lo) == layer.offset(end):
-			s.gap(layer.null+1, 1, rep)
+			s.gap(layer.null+1, copies, max(rep, s.next))
 		default:
 			s.next = max(s.next, rep)
-			s.walk(i-1, layer.offset(lo), layer.offset(end), rep-1)
+			s.walk(i-1, layer.offset(lo), layer.offset(end), s.Path[:i].MaxRep())
 		}
 		lo = end
 	}

@@ -23,13 +23,19 @@ type blob struct {
 	levelReader
 	file   *fetch.File
 	places Reader
+	shift  int // of the definition level, in the position of a null
+}
+
+// BlobsV20 reads the blobs of format 2.0 that a page of BlobPlaces points at.
+func BlobsV20(file *fetch.File, places Reader) Reader {
+	return &blob{levelReader: levelReader{def: []uint8{0, 1}}, file: file, places: places}
 }
 
 func openBlob(ctx context.Context, info Info, layout *filepb.BlobLayout) (_ Reader, err error) {
 	if info.Path.MaxRep() > 0 {
 		return nil, codec.Unsupported("legacy blobs inside a list")
 	}
-	p := &blob{file: info.File}
+	p := &blob{file: info.File, shift: blobDefShift}
 	if p.levelReader, err = newLevelReader(info.Path, layout.GetLayers()); err != nil {
 		return nil, err
 	}
@@ -57,7 +63,7 @@ func (p *blob) Fetch(ctx context.Context, rows []fetch.Range) (Fetched, error) {
 			if places[i], err = p.file.Locate(position, size); err != nil {
 				return Fetched{}, err
 			}
-		} else if level := position >> blobDefShift; level < uint64(len(p.def)) {
+		} else if level := position >> p.shift; level < uint64(len(p.def)) {
 			defs[i] = p.def[level]
 		} else {
 			return Fetched{}, fault.Corruptf("a blob has level %d", level)
