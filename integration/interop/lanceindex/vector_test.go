@@ -1,0 +1,193 @@
+//go:build interop
+
+package lanceindex
+
+import (
+	"compress/gzip"
+	"flag"
+	"io"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/float16"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/pennondb/pennon/lance"
+)
+
+const k = 10
+
+var fashionDir = flag.String("fashion", "", "compare recall on the Fashion-MNIST files in this folder, which takes minutes")
+
+// clustered returns vectors scattered about a few centres.
+func clustered(seed uint64, n, dim int) (vectors [][]float32) {
+	r := rand.New(rand.NewPCG(seed, 0))
+	for range n {
+		centre, vector := rand.New(rand.NewPCG(r.Uint64N(100), 1)), make([]float32, dim)
+		for d := range vector {
+			vector[d] = float32(centre.NormFloat64() + 0.7*r.NormFloat64())
+		}
+		vectors = append(vectors, vector)
+	}
+	return vectors
+}
+
+func (t *table) create(dim int, element arrow.DataType, opts lance.CreateOptions) {
+	_, err := lance.Create(t.Context(), t.store, arrow.NewSchema([]arrow.Field{
+		{Name: "id", Type: arrow.PrimitiveTypes.Int64},
+		{Name: "vector", Type: arrow.FixedSizeListOf(int32(dim), element), Nullable: true},
+	}, nil), opts)
+	t.check(err)
+}
+
+// append adds vectors, of which a nil one is null.
+func (t *table) append(firstID int, vectors [][]float32) {
+	d := t.latest()
+	b := array.NewRecordBuilder(memory.DefaultAllocator, d.Schema())
+	list := b.Field(1).(*array.FixedSizeListBuilder)
+	for i, vector := range vectors {
+		b.Field(0).(*array.Int64Builder).Append(int64(firstID + i))
+		if vector == nil {
+			list.AppendNull()
+			continue
+		}
+		list.Append(true)
+		if halves, ok := list.ValueBuilder().(*array.Float16Builder); ok {
+			for _, x := range vector {
+				halves.Append(float16.New(x))
+			}
+		} else {
+			list.ValueBuilder().(*array.Float32Builder).AppendValues(vector, nil)
+		}
+	}
+	fragments, err := d.WriteFragments(t.Context(), func(yield func(arrow.RecordBatch, error) bool) {
+		yield(b.NewRecordBatch(), nil)
+	}, lance.WriteOptions{})
+	t.check(err)
+	_, err = d.Commit(t.Context(), lance.Change{Append: fragments})
+	t.check(err)
+}
+
+type answers struct {
+	Plan      string
+	IDs       [][]int64
+	Distances [][]float32
+}
+
+func (t *table) search(queries [][]float32, q lance.Query) (a answers) {
+	d := t.latest()
+	for _, q.Vector = range queries {
+		q.Column, q.K = "vector", k
+		found, err := d.Search(t.Context(), q)
+		t.check(err)
+		addresses, distances := make([]uint64, len(found)), make([]float32, len(found))
+		for i, n := range found {
+			addresses[i], distances[i] = n.Address, n.Distance
+		}
+		a.IDs, a.Distances = append(a.IDs, t.ids(d, addresses)), append(a.Distances, distances)
+	}
+	return a
+}
+
+// sdkSearch also checks that the plan uses the index unless the query is exact.
+func (t *table) sdkSearch(queries [][]float32, q lance.Query) (a answers) {
+	t.Helper()
+	nearest := map[string]any{"column": "vector", "k": k, "metric": q.Metric, "use_index": !q.Exact}
+	if !q.Exact {
+		nearest["nprobes"], nearest["refine_factor"] = q.Probes, q.RefineFactor
+	}
+	t.sdk(&a, "search", queries, nearest)
+	if strings.Contains(a.Plan, "ANNSubIndex: name=ann") == q.Exact {
+		t.Fatalf("exact is %v, but the plan is\n%s", q.Exact, a.Plan)
+	}
+	return a
+}
+
+func (a answers) recall(truth answers) float64 {
+	hits, total := 0, 0
+	for i, want := range truth.IDs {
+		for _, id := range want {
+			if total++; slices.Contains(a.IDs[i], id) {
+				hits++
+			}
+		}
+	}
+	return float64(hits) / float64(total)
+}
+
+// compareRecall has each side build the index, and each search both.
+func (t *table) compareRecall(queries [][]float32, spec lance.IndexSpec, q lance.Query) {
+	spec.Name, spec.Column, spec.Type, q.Metric = "ann", "vector", lance.IVFPQ, spec.Metric
+	exact := lance.Query{Metric: spec.Metric, Exact: true}
+	truth, sdkTruth := t.search(queries, exact), t.sdkSearch(queries[:5], exact)
+	for i, distances := range sdkTruth.Distances {
+		for j, want := range distances {
+			// The SDK rounds the query for a float16 column.
+			if got := truth.Distances[i][j]; math.Abs(float64(got-want)) > 2e-3*max(1, math.Abs(float64(want))) {
+				t.Fatalf("exact distances are %v, and the SDK's %v", truth.Distances[i], distances)
+			}
+		}
+	}
+	start := time.Now()
+	t.sdk(nil, "vector_index", map[string]any{"metric": spec.Metric, "num_partitions": spec.Partitions, "num_sub_vectors": spec.SubVectors})
+	t.Logf("the SDK built its index in %v", time.Since(start))
+	theirs, oursOnTheirs := t.sdkSearch(queries, q).recall(truth), t.search(queries, q).recall(truth)
+
+	start = time.Now()
+	t.commit(t.latest().BuildIndex(t.Context(), spec))
+	t.Logf("we built ours in %v", time.Since(start))
+	theirsOnOurs, ours := t.sdkSearch(queries, q).recall(truth), t.search(queries, q).recall(truth)
+
+	t.Logf("recall@10 on the SDK's index: SDK %.4f, we %.4f; on ours: SDK %.4f, we %.4f", theirs, oursOnTheirs, theirsOnOurs, ours)
+	if min(oursOnTheirs, theirsOnOurs, ours) < theirs-0.02 {
+		t.Error("recall is more than 0.02 below the SDK's own")
+	}
+}
+
+func TestRecallMatchesTheSDK(t *testing.T) {
+	for _, metric := range []lance.Metric{lance.L2, lance.Cosine, lance.Dot} {
+		if *fashionDir != "" {
+			t.Run("fashion/"+string(metric), func(t *testing.T) {
+				tb := newTable(t)
+				tb.create(784, arrow.PrimitiveTypes.Float32, lance.CreateOptions{})
+				tb.append(0, tb.images("train"))
+				tb.compareRecall(tb.images("t10k")[:500], lance.IndexSpec{Metric: metric, Partitions: 128, SubVectors: 49}, lance.Query{Probes: 8, RefineFactor: 5})
+			})
+		}
+		for _, element := range []arrow.DataType{arrow.PrimitiveTypes.Float32, arrow.FixedWidthTypes.Float16} {
+			t.Run(element.Name()+"/"+string(metric), func(t *testing.T) {
+				tb := newTable(t)
+				tb.create(32, element, lance.CreateOptions{})
+				tb.append(0, clustered(1, 3000, 32))
+				tb.compareRecall(clustered(2, 150, 32), lance.IndexSpec{Metric: metric, Partitions: 16, SubVectors: 8}, lance.Query{Probes: 6, RefineFactor: 3})
+			})
+		}
+	}
+}
+
+// images reads a file of Fashion-MNIST (Xiao, Rasul and Vollgraf, Zalando Research).
+func (t *table) images(set string) (vectors [][]float32) {
+	f, err := os.Open(filepath.Join(*fashionDir, set+"-images-idx3-ubyte.gz"))
+	t.check(err)
+	defer f.Close()
+	unzipped, err := gzip.NewReader(f)
+	t.check(err)
+	data, err := io.ReadAll(unzipped)
+	t.check(err)
+	for pixels := range slices.Chunk(data[16:], 784) {
+		vector := make([]float32, len(pixels))
+		for i, p := range pixels {
+			vector[i] = float32(p)
+		}
+		vectors = append(vectors, vector)
+	}
+	return vectors
+}

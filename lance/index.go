@@ -1,0 +1,140 @@
+package lance
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/pennondb/pennon/lance/internal/field"
+	"github.com/pennondb/pennon/lance/internal/manifest"
+	"github.com/pennondb/pennon/lance/internal/tablepb"
+	"github.com/pennondb/pennon/lance/store"
+)
+
+// IndexType names a kind of index as Lance does.
+type IndexType string
+
+// The index types that this package builds and uses. Others are listed under
+// their Lance names, and queries scan in their place.
+const (
+	IVFPQ  IndexType = "IVF_PQ"
+	BTree  IndexType = "BTREE"
+	Bitmap IndexType = "BITMAP"
+)
+
+// Metric names a distance between vectors. Smaller is always nearer.
+type Metric string
+
+// The metrics, with the values that the Lance SDK reports.
+const (
+	L2     Metric = "l2"     // squared Euclidean distance
+	Cosine Metric = "cosine" // 1 - cosine similarity
+	Dot    Metric = "dot"    // 1 - inner product
+)
+
+// Index describes one named index of a dataset version.
+type Index struct {
+	Name   string
+	Column string
+	Type   IndexType
+	// Metric, Partitions and SubVectors describe a vector index. They are
+	// zero for other types, and where the index does not tell or its files
+	// cannot be read. Partitions is that of the first segment.
+	Metric     Metric
+	Partitions int
+	SubVectors int
+	Segments   []Segment
+	// IndexedRows and UnindexedRows add up to the dataset's live rows.
+	IndexedRows   int64
+	UnindexedRows int64
+}
+
+// Segment is one set of index files.
+type Segment struct {
+	UUID string
+	// Fragments are the covered fragments that are still in the dataset.
+	Fragments []uint32
+}
+
+// Indexes lists the indexes by name, without Lance's own bookkeeping ones.
+// An index with damaged or missing files is still listed.
+func (d *Dataset) Indexes(ctx context.Context) ([]Index, error) {
+	var names []string
+	for _, s := range d.manifest.Indexes.Indices {
+		if !strings.HasPrefix(s.Name, systemIndexPrefix) {
+			names = append(names, s.Name)
+		}
+	}
+	slices.Sort(names)
+	var indexes []Index
+	for _, name := range slices.Compact(names) {
+		index, err := d.describeIndex(ctx, d.segmentsNamed(name))
+		if err != nil {
+			return nil, err
+		}
+		indexes = append(indexes, index)
+	}
+	return indexes, nil
+}
+
+func (d *Dataset) segmentsNamed(name string) []*tablepb.IndexMetadata {
+	return slices.DeleteFunc(slices.Clone(d.manifest.Indexes.Indices), func(s *tablepb.IndexMetadata) bool { return s.Name != name })
+}
+
+func (d *Dataset) describeIndex(ctx context.Context, segments []*tablepb.IndexMetadata) (Index, error) {
+	first := segments[0]
+	index := Index{Name: first.Name, Type: segmentType(first)}
+	if len(first.Fields) > 0 {
+		index.Column = fieldPath(d.columns, first.Fields[0])
+	}
+	if index.Type == anyVectorIndex {
+		index.Type, index.Metric, index.SubVectors = declaredVectorIndex(first)
+		files, err := d.vectorFiles(ctx, first)
+		if err != nil && !isDamage(err) {
+			return index, err
+		}
+		if files.kind != "" {
+			index.Type, index.Metric, index.Partitions = files.kind, files.metric, files.partitions
+		}
+		if files.segment != nil {
+			index.SubVectors = files.segment.SubVectors
+		}
+	}
+	indexed := roaring.New()
+	for _, s := range segments {
+		c, err := d.coverage(ctx, s)
+		if isDamage(err) {
+			if c.fragments, err = manifest.Coverage(s); err == nil {
+				c.fragments.And(d.allFragments())
+			}
+		}
+		if err != nil {
+			return index, err
+		}
+		index.Segments = append(index.Segments, Segment{UUID: strings.TrimPrefix(segmentDir(s), indexDir+"/"), Fragments: c.fragments.ToArray()})
+		indexed.Or(c.fragments)
+	}
+	index.IndexedRows = d.rowsIn(indexed)
+	index.UnindexedRows = d.Rows() - index.IndexedRows
+	return index, nil
+}
+
+func isDamage(err error) bool {
+	return errors.Is(err, ErrCorrupt) || errors.Is(err, store.ErrNotFound)
+}
+
+// fieldPath returns the dotted name of a field, or "" if there is none.
+func fieldPath(nodes []*field.Node, id int32) string {
+	for _, n := range nodes {
+		if n.Id == id {
+			return n.Name
+		}
+		if path := fieldPath(n.Children, id); path != "" {
+			return n.Name + "." + path
+		}
+	}
+	return ""
+}

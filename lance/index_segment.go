@@ -1,0 +1,145 @@
+package lance
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pennondb/pennon/lance/internal/cache"
+	"github.com/pennondb/pennon/lance/internal/field"
+	"github.com/pennondb/pennon/lance/internal/indexfile"
+	"github.com/pennondb/pennon/lance/internal/indexpb"
+	"github.com/pennondb/pennon/lance/internal/ivfpq"
+	"github.com/pennondb/pennon/lance/internal/scalarindex"
+	"github.com/pennondb/pennon/lance/internal/tablepb"
+)
+
+const (
+	// anyVectorIndex is all that the type of a manifest entry's details says.
+	anyVectorIndex IndexType = "VECTOR"
+	// newestIndexVersion is the last layout that is known, for all three types.
+	newestIndexVersion = 1
+	// From this version on a BTREE or BITMAP holds addresses, even where the
+	// dataset has stable row ids.
+	addressedScalarVersion = 1
+)
+
+var detailsURL = map[IndexType]string{
+	IVFPQ:  "/lance.index.pb.VectorIndexDetails",
+	BTree:  "/lance.table.BTreeIndexDetails",
+	Bitmap: "/lance.table.BitmapIndexDetails",
+}
+
+// segmentType names an index after its details, as the SDK's users spell it.
+func segmentType(s *tablepb.IndexMetadata) IndexType {
+	url := s.IndexDetails.GetTypeUrl()
+	switch name := strings.TrimSuffix(url[strings.LastIndexAny(url, "./")+1:], "IndexDetails"); name {
+	case "":
+		return "UNKNOWN"
+	case "LabelList":
+		return "LABEL_LIST"
+	default:
+		return IndexType(strings.ToUpper(name))
+	}
+}
+
+// declaredVectorIndex returns what the manifest alone says of a vector index.
+func declaredVectorIndex(s *tablepb.IndexMetadata) (kind IndexType, metric Metric, subVectors int) {
+	var details indexpb.VectorIndexDetails
+	if proto.Unmarshal(s.IndexDetails.GetValue(), &details) != nil || details.Compression == nil {
+		return anyVectorIndex, "", 0
+	}
+	if kind = "IVF_"; details.Hnsw != nil {
+		kind += "HNSW_"
+	}
+	message := details.ProtoReflect()
+	kind += IndexType(strings.ToUpper(string(message.WhichOneof(message.Descriptor().Oneofs().ByName("compression")).Name())))
+	return kind, Metric(strings.ToLower(details.MetricType.String())), int(details.GetPq().GetNumSubVectors())
+}
+
+// hasKnownLayout reports whether nothing in its entry keeps a segment from use.
+func hasKnownLayout(s *tablepb.IndexMetadata) bool {
+	return len(s.Fields) == 1 && s.BaseId == nil && s.GetIndexVersion() <= newestIndexVersion
+}
+
+// indexedColumn returns the top-level column that a segment is on, or nil.
+func (d *Dataset) indexedColumn(s *tablepb.IndexMetadata) *field.Node {
+	for _, c := range d.columns {
+		if len(s.Fields) == 1 && c.Id == s.Fields[0] {
+			return c
+		}
+	}
+	return nil
+}
+
+func (t *table) segmentFiles(s *tablepb.IndexMetadata) indexfile.Dir {
+	dir := indexfile.Dir{Store: t.store, Path: segmentDir(s), Sizes: map[string]int64{}}
+	for _, f := range s.Files {
+		dir.Sizes[f.Path] = int64(f.SizeBytes)
+	}
+	return dir
+}
+
+// vectorFiles is as much of a vector segment as could be read.
+type vectorFiles struct {
+	kind       IndexType // "" if even that is unknown
+	metric     Metric
+	partitions int
+	segment    *ivfpq.Segment // nil if it cannot be searched
+}
+
+func (d *Dataset) vectorFiles(ctx context.Context, s *tablepb.IndexMetadata) (vectorFiles, error) {
+	return cache.Get(ctx, d.cache, segmentDir(s), func() (files vectorFiles, bytes int64, err error) {
+		if s.BaseId != nil {
+			return files, 0, nil
+		}
+		dir := d.segmentFiles(s)
+		header, err := ivfpq.ReadHeader(ctx, dir)
+		if err != nil {
+			return files, 0, ignoreUnsupported(err)
+		}
+		files = vectorFiles{kind: IndexType(header.Type), metric: Metric(header.Metric), partitions: header.Partitions}
+		column := d.indexedColumn(s)
+		if column == nil || !hasKnownLayout(s) || !isVector(column.Arrow.Type) {
+			return files, 0, nil
+		}
+		if files.segment, err = header.Open(ctx, dir, dimension(column.Arrow.Type)); err != nil {
+			return files, 0, ignoreUnsupported(err)
+		}
+		return files, files.segment.Bytes(), nil
+	})
+}
+
+// scalarSegment opens a BTREE or BITMAP. It gives nil for one that cannot be
+// used, and for any other type.
+func (d *Dataset) scalarSegment(ctx context.Context, s *tablepb.IndexMetadata) (scalarindex.Segment, error) {
+	open := scalarindex.OpenBTree
+	if kind := segmentType(s); kind == Bitmap {
+		open = scalarindex.OpenBitmap
+	} else if kind != BTree {
+		return nil, nil
+	}
+	column := d.indexedColumn(s)
+	if column == nil || !hasKnownLayout(s) || !scalarindex.Supports(column.Arrow.Type) {
+		return nil, nil
+	}
+	type opened struct{ segment scalarindex.Segment }
+	o, err := cache.Get(ctx, d.cache, segmentDir(s)+" "+string(segmentType(s)), func() (opened, int64, error) {
+		segment, err := open(ctx, d.segmentFiles(s), column.Arrow.Type)
+		if err != nil {
+			return opened{}, 0, ignoreUnsupported(err)
+		}
+		return opened{segment}, segment.Bytes(), nil
+	})
+	return o.segment, err
+}
+
+// ignoreUnsupported lets a query scan in place of an index that it cannot use.
+func ignoreUnsupported(err error) error {
+	if errors.Is(err, ErrUnsupported) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package lance
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/pennondb/pennon/lance/internal/fault"
+	"github.com/pennondb/pennon/lance/internal/indexfile"
+	"github.com/pennondb/pennon/lance/internal/ivfpq"
+	"github.com/pennondb/pennon/lance/internal/tablepb"
+)
+
+// ExtendOptions are as the fields of the same names in IndexSpec.
+type ExtendOptions struct {
+	MemoryBudget int64
+	Progress     func(fraction float64)
+}
+
+// ExtendIndex writes a segment for the fragments that an index lacks, and
+// commits nothing. An IVF_PQ index keeps its centroids and codebook. The new
+// segment takes in the old ones that are no larger than itself, so their
+// number grows only with the logarithm of the rows. If the index lacks
+// nothing, committing the result leaves it as it is.
+//
+// A missing index gives ErrNotFound, and one of another type ErrUnsupported.
+func (d *Dataset) ExtendIndex(ctx context.Context, name string, opts ExtendOptions) (*BuiltIndex, error) {
+	if err := validateBudget(opts.MemoryBudget); err != nil {
+		return nil, err
+	}
+	segments := d.segmentsNamed(name)
+	if len(segments) == 0 || strings.HasPrefix(name, systemIndexPrefix) {
+		return nil, fmt.Errorf("index %q %w", name, ErrNotFound)
+	}
+	job, err := d.jobLike(ctx, segments[0])
+	if err != nil {
+		return nil, err
+	}
+	job.budget, job.progress = cmp.Or(opts.MemoryBudget, job.budget), newProgress(opts.Progress)
+	kept, uncovered, err := d.planExtension(ctx, segments)
+	if err != nil {
+		return nil, err
+	}
+	if job.covered = uncovered; !uncovered.IsEmpty() {
+		added, err := job.run(ctx)
+		if err != nil {
+			return nil, err
+		}
+		segments = append(kept, added)
+	}
+	job.progress(1)
+	return &BuiltIndex{source: d, segments: segments}, nil
+}
+
+// planExtension chooses the segments to keep, largest first, and returns the
+// fragments that they leave for a new one.
+func (d *Dataset) planExtension(ctx context.Context, segments []*tablepb.IndexMetadata) (kept []*tablepb.IndexMetadata, uncovered *roaring.Bitmap, err error) {
+	covered := map[*tablepb.IndexMetadata]*roaring.Bitmap{}
+	uncovered = d.allFragments()
+	for _, s := range segments {
+		c, err := d.coverage(ctx, s)
+		if err != nil {
+			return nil, nil, err
+		}
+		// The SDK would count an outdated segment's rows twice, and does not
+		// merge scalar segments of stable ids with those of addresses.
+		if !c.outdated && (segmentType(s) == anyVectorIndex || !d.holdsStableIDs(s)) {
+			kept, covered[s] = append(kept, s), c.fragments
+			uncovered.AndNot(c.fragments)
+		}
+	}
+	slices.SortStableFunc(kept, func(a, b *tablepb.IndexMetadata) int { return cmp.Compare(d.rowsIn(covered[b]), d.rowsIn(covered[a])) })
+	for len(kept) > 0 {
+		smallest := covered[kept[len(kept)-1]]
+		if d.rowsIn(smallest) > d.rowsIn(uncovered) {
+			break
+		}
+		uncovered.Or(smallest)
+		kept = kept[:len(kept)-1]
+	}
+	return kept, uncovered, nil
+}
+
+// jobLike returns a job for a segment of the same index as s, with its model.
+func (d *Dataset) jobLike(ctx context.Context, s *tablepb.IndexMetadata) (*indexJob, error) {
+	job := &indexJob{
+		Dataset: d, name: s.Name, kind: segmentType(s), target: d.indexedColumn(s),
+		budget: defaultIndexBudget, progress: newProgress(nil),
+	}
+	if job.kind == anyVectorIndex {
+		files, err := d.vectorFiles(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		if job.kind = cmp.Or(files.kind, job.kind); files.segment != nil {
+			job.model = files.segment.Model
+			return job, nil
+		}
+	} else if segment, err := d.scalarSegment(ctx, s); err != nil || segment != nil {
+		return job, err
+	}
+	return nil, fault.Unsupportedf("index %q, of type %s, cannot be updated here; rebuild it, or use the Lance SDK", s.Name, job.kind)
+}
+
+// canRemapIndex reports whether remapIndex may succeed, from the manifest alone.
+func canRemapIndex(s *tablepb.IndexMetadata) bool {
+	kind := segmentType(s)
+	if kind == anyVectorIndex {
+		kind, _, _ = declaredVectorIndex(s)
+	}
+	return hasKnownLayout(s) && slices.Contains([]IndexType{IVFPQ, BTree, Bitmap, anyVectorIndex}, kind)
+}
+
+// remapIndex writes a copy of a segment of addresses for a rewrite of d, in
+// which moved says where each row goes. The caller sets the copy's coverage.
+// A segment that cannot be copied gives ErrUnsupported.
+func (d *Dataset) remapIndex(ctx context.Context, s *tablepb.IndexMetadata, moved func(address uint64) (to uint64, keep bool)) (*tablepb.IndexMetadata, error) {
+	job, err := d.jobLike(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	c, err := d.coverage(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if c.outdated {
+		return nil, fault.Unsupportedf("index %q still awaits the remap of an earlier compaction; extend or rebuild it first", s.Name)
+	}
+	job.covered = c.fragments
+	return d.writeSegment(ctx, s, func(dir indexfile.Dir) error {
+		if job.kind != IVFPQ {
+			// The column is no larger than its index, and is in a known layout.
+			return job.writeScalars(ctx, dir, moved)
+		}
+		return job.copyVectors(ctx, dir, s, moved)
+	})
+}
+
+func (j *indexJob) copyVectors(ctx context.Context, dir indexfile.Dir, s *tablepb.IndexMetadata, moved func(uint64) (uint64, bool)) error {
+	files, err := j.vectorFiles(ctx, s)
+	if err != nil {
+		return err
+	}
+	locate, err := j.newLocator(ctx, s, j.covered)
+	if err != nil {
+		return err
+	}
+	builder := ivfpq.NewBuilder(j.model, j.budget/sortShare)
+	defer builder.Close()
+	err = builder.Copy(ctx, files.segment, func(rowID uint64) (uint64, bool) {
+		if address, live := locate(rowID); live {
+			return moved(address)
+		}
+		return 0, false
+	})
+	if err != nil {
+		return err
+	}
+	return builder.Write(ctx, dir)
+}

@@ -1,0 +1,186 @@
+package lance
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/pennondb/pennon/lance/internal/fault"
+	"github.com/pennondb/pennon/lance/internal/field"
+	"github.com/pennondb/pennon/lance/internal/ivfpq"
+	"github.com/pennondb/pennon/lance/internal/tablepb"
+)
+
+const (
+	defaultRefineFactor = 10
+	leastDefaultProbes  = 20
+	defaultProbeShare   = 10 // one partition in so many
+)
+
+// Query asks for the rows whose vectors are nearest to Vector.
+type Query struct {
+	Column string
+	Vector []float32
+	K      int
+	// Metric defaults to that of the column's index, or else to L2. An index
+	// is used only for its own metric.
+	Metric Metric
+	// Probes is the least number of partitions to search in each segment of
+	// an index. Zero means a tenth of them, and at least 20.
+	Probes int
+	// RefineFactor times K rows are taken from the index and ranked by their
+	// exact distances. Zero means 10.
+	RefineFactor int
+	// Exact compares every row, and uses no index.
+	Exact bool
+	// Fragments limits the answer to rows of these fragments. Nil means all.
+	Fragments []uint32
+	// Allow, if not nil, says which rows may be among the K. It is called
+	// from the caller's goroutine, and not for every row.
+	Allow func(address uint64) bool
+}
+
+// Neighbor is one row of a search's answer.
+type Neighbor struct {
+	Address  uint64
+	Distance float32
+}
+
+// Search returns the K nearest rows, nearest first, with exact distances. It
+// uses an IVF_PQ index for the fragments that one covers, and compares every
+// row of the others. It returns fewer than K only if fewer rows qualify:
+// deleted rows never do, nor those to which Distances gives NaN.
+func (d *Dataset) Search(ctx context.Context, q Query) ([]Neighbor, error) {
+	s, err := d.newSearch(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	remaining, err := d.chosenFragments(q.Fragments)
+	if err != nil {
+		return nil, err
+	}
+	for _, segment := range s.segments {
+		if err := s.searchSegment(ctx, segment, remaining); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.refine(ctx, s.candidates.heap); err != nil {
+		return nil, err
+	}
+	if err := s.compareAll(ctx, remaining); err != nil {
+		return nil, err
+	}
+	return s.answer.sorted(), nil
+}
+
+// search is one query at work.
+type search struct {
+	Query
+	dataset    *Dataset
+	column     *field.Node
+	segments   []*tablepb.IndexMetadata // of the column's vector indexes
+	distance   func(vector []float32) float32
+	candidates *nearest // by estimated distance
+	answer     *nearest
+}
+
+func (d *Dataset) newSearch(ctx context.Context, q Query) (*search, error) {
+	column, err := d.column(q.Column)
+	switch {
+	case err != nil:
+		return nil, err
+	case !isVector(column.Arrow.Type):
+		return nil, fault.Invalidf("column %q has type %s, not a fixed-size list of floats", q.Column, column.Arrow.Type)
+	case q.K < 1:
+		return nil, fault.Invalidf("K is %d, but must be at least 1", q.K)
+	case q.Probes < 0 || q.RefineFactor < 0:
+		return nil, fault.Invalidf("probes (%d) and the refine factor (%d) cannot be negative", q.Probes, q.RefineFactor)
+	}
+	s := &search{Query: q, dataset: d, column: column}
+	for _, segment := range d.manifest.Indexes.Indices {
+		if d.indexedColumn(segment) == column && segmentType(segment) == anyVectorIndex {
+			s.segments = append(s.segments, segment)
+		}
+	}
+	if s.Metric == "" && len(s.segments) > 0 {
+		if _, s.Metric, _ = declaredVectorIndex(s.segments[0]); s.Metric == "" {
+			files, err := d.vectorFiles(ctx, s.segments[0])
+			if err != nil {
+				return nil, err
+			}
+			s.Metric = files.metric
+		}
+	}
+	if s.Metric = cmp.Or(s.Metric, L2); s.Exact {
+		s.segments = nil
+	}
+	rows := int(max(d.Rows(), 1))
+	s.K = min(s.K, rows)
+	s.answer, s.candidates = newNearest(s.K), newNearest(s.K*min(cmp.Or(q.RefineFactor, defaultRefineFactor), rows/s.K+1))
+	s.distance, err = distanceFrom(s.Metric, q.Vector, dimension(column.Arrow.Type))
+	return s, err
+}
+
+// searchSegment adds candidates from the remaining fragments that a segment
+// covers, and removes those from remaining.
+func (s *search) searchSegment(ctx context.Context, entry *tablepb.IndexMetadata, remaining *roaring.Bitmap) error {
+	c, err := s.dataset.coverage(ctx, entry)
+	if err != nil || !c.fragments.Intersects(remaining) {
+		return err
+	}
+	files, err := s.dataset.vectorFiles(ctx, entry)
+	if err != nil || files.segment == nil || files.metric != s.Metric {
+		return err
+	}
+	locate, err := s.dataset.newLocator(ctx, entry, roaring.And(c.fragments, remaining))
+	if err != nil {
+		return err
+	}
+	remaining.AndNot(c.fragments)
+	found, err := s.probe(ctx, segmentDir(entry), files.segment, locate)
+	for _, n := range found {
+		s.candidates.add(n)
+	}
+	return err
+}
+
+// probe searches partitions in rounds, each as large as all before it, until
+// it has enough candidates. A filter can put the nearest rows that pass it far
+// from the query, so then it also goes on while rounds improve the best K.
+func (s *search) probe(ctx context.Context, dir string, segment *ivfpq.Segment, locate locator) ([]Neighbor, error) {
+	query := slices.Clone(s.Vector)
+	segment.Metric.Prepare(query)
+	probe := segment.NewProbe(query)
+	defer probe.Release()
+	found, best := newNearest(s.candidates.k), newNearest(s.K)
+	end := min(cmp.Or(s.Probes, max(leastDefaultProbes, segment.Partitions/defaultProbeShare)), segment.Partitions)
+	for start := 0; start < end; start, end = end, min(2*end, segment.Partitions) {
+		round, bound := probe.Order[start:end], best.bound
+		err := visitCached(ctx, s.dataset.cache, len(round),
+			func(i int) string { return dir + "#" + strconv.Itoa(round[i]) },
+			func(i int) (*ivfpq.Partition, error) { return segment.Load(ctx, round[i]) },
+			func(i int, rows *ivfpq.Partition) {
+				for row, estimate := range probe.Estimate(round[i], rows) {
+					if estimate > found.bound {
+						continue
+					}
+					if address, ok := locate(rows.RowIDs[row]); ok && s.allows(address) {
+						found.add(Neighbor{address, estimate})
+						best.add(Neighbor{address, estimate})
+					}
+				}
+			})
+		if err != nil {
+			return nil, err
+		}
+		if found.full() && (s.Allow == nil || best.bound == bound) {
+			break
+		}
+	}
+	return found.heap, nil
+}
+
+func (s *search) allows(address uint64) bool { return s.Allow == nil || s.Allow(address) }
