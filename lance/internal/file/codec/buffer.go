@@ -55,11 +55,13 @@ func (p LevelPacker) Pack(levels []uint8) []byte {
 func TryDictionary(b *block.Block, skip func(i int) bool) (items, indices *block.Block, ok bool) {
 	// A take must fetch the whole dictionary, so it has to stay small.
 	const minBytes, maxItems, maxBytes = 512, 100_000, 4 << 20
-	if len(b.Data) < minBytes || len(b.Dims) > 0 || !b.Variable && b.Bits != 64 && b.Bits != 128 {
+	if len(b.Data) < minBytes || len(b.Dims) > 0 || !b.Variable && b.Bits < 64 {
 		return nil, nil, false
 	}
 	limit, without := min(b.N/2, maxItems), len(b.Data)/2+4*b.N // FSST about halves text
-	if !b.Variable {
+	if b.Variable && isMostlyLong(b) {
+		without = len(b.Data) / 32 // Zstandard may do far better, and a dictionary would rule it out
+	} else if !b.Variable {
 		_, without = fixedPacker(b)
 		// More items than this would need indices as wide as the packed values.
 		limit = min(limit, 1<<min(without*6/b.N, 20))
