@@ -15,9 +15,7 @@ import (
 // systemIndexPrefix starts the names of the SDK's own bookkeeping indexes.
 const systemIndexPrefix = "__lance_"
 
-// indexEdit drops one index and adds another; either may be absent. It needs
-// two fields of a BuiltIndex: source, the version that it was built from, and
-// segments, all that the index is to have, those kept from source included.
+// indexEdit drops one index and adds another; either may be absent.
 func (d *Dataset) indexEdit(add *BuiltIndex, drop string) edit {
 	op := &tablepb.Transaction_CreateIndex{}
 	e := edit{transaction: &tablepb.Transaction{Operation: &tablepb.Transaction_CreateIndex_{CreateIndex: op}}}
@@ -60,9 +58,21 @@ func (d *Dataset) indexEdit(add *BuiltIndex, drop string) edit {
 			return hasSegment(op.NewIndices, s) || (replaced(s) && !hasSegment(segments, s))
 		})
 		next.Indexes.Indices = append(current, op.NewIndices...)
+		flagAddressIndexes(base, next, op.NewIndices)
 		return nil
 	}
 	return e
+}
+
+// flagAddressIndexes keeps out older writers, which would take the addresses in
+// an index for stable row ids, for as long as there may be such an index.
+func flagAddressIndexes(base *Dataset, next *manifest.File, added []*tablepb.IndexMetadata) {
+	holdsAddresses := func(s *tablepb.IndexMetadata) bool { return !base.holdsStableIDs(s) }
+	if base.stableRowIDs() && slices.ContainsFunc(added, holdsAddresses) {
+		next.WriterFeatureFlags |= manifest.FlagAddressIndexes
+	} else if !slices.ContainsFunc(next.Indexes.Indices, holdsAddresses) {
+		next.WriterFeatureFlags &^= manifest.FlagAddressIndexes
+	}
 }
 
 func hasSegment(segments []*tablepb.IndexMetadata, wanted *tablepb.IndexMetadata) bool {

@@ -36,7 +36,7 @@ type CreateOptions struct {
 	Metadata map[string]string
 	// Format defaults to Format21, which older SDKs read too.
 	Format Format
-	// StableRowIDs gives rows ids that outlast compaction, which then need not rewrite indexes.
+	// StableRowIDs gives rows ids that outlast compaction and updates.
 	StableRowIDs bool
 }
 
