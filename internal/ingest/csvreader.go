@@ -84,10 +84,8 @@ func NewCSVReader(r io.Reader, opts CSVOptions) *CSVReader {
 	return c
 }
 
-var (
-	errNeedMore   = errors.New("the row goes on past the window")
-	errStrayQuote = errors.New("text follows the closing quote of a field; a quote inside a field must be doubled")
-)
+// ErrStrayQuote marks a row whose quotes do not follow the dialect.
+var ErrStrayQuote = errors.New("text follows the closing quote of a field; a quote inside a field must be doubled")
 
 // Next returns the next record. A blank line is one empty field.
 func (c *CSVReader) Next() (Record, error) {
@@ -102,7 +100,7 @@ func (c *CSVReader) Next() (Record, error) {
 				continue
 			}
 		}
-		if err != nil && !errors.Is(err, errStrayQuote) {
+		if err != nil && !errors.Is(err, ErrStrayQuote) {
 			return Record{}, fmt.Errorf("line %d: %w", c.line, err)
 		}
 		c.record.Line = c.line
@@ -150,7 +148,7 @@ func (c *CSVReader) scan(skipping bool) (length int, err error) {
 		if !quoted {
 			field = c.bareField(data[at:end])
 		} else if len(bytes.TrimLeft(data[at:end], " ")) > 0 {
-			err = errStrayQuote
+			err = ErrStrayQuote
 		}
 		c.record.Fields, c.record.Quoted = append(c.record.Fields, field), append(c.record.Quoted, quoted)
 	}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -9,7 +10,10 @@ import (
 
 const windowBytes = 256 << 10
 
-var errLongRow = fmt.Errorf("%w: a row has at most %d MiB", ErrLimit, schema.MaxRowBytes>>20)
+var (
+	errNeedMore = errors.New("the row goes on past the window")
+	errLongRow  = fmt.Errorf("%w: a row has at most %d MiB; check for a quote or bracket that is never closed", ErrLimit, schema.MaxRowBytes>>20)
+)
 
 // window holds the unread part of a text, and grows until a whole row fits.
 // Unlike bufio.Scanner, it never takes a failed read for the end of the text.

@@ -30,6 +30,9 @@ var reservedNames = []string{
 	"_rowoffset", "_row_created_at_version", "_row_last_updated_at_version",
 }
 
+// IsReserved reports whether a name belongs to a system column.
+func IsReserved(name string) bool { return slices.Contains(reservedNames, strings.ToLower(name)) }
+
 // Arrow returns the schema of the batches that hold this table's rows.
 func (s Schema) Arrow() *arrow.Schema {
 	fields := make([]arrow.Field, len(s))
@@ -87,7 +90,7 @@ func nameFault(name string) string {
 		return "begins or ends with a space"
 	case strings.ContainsAny(name, ".`"):
 		return "has a dot or a backquote, which Lance reads as a path to a nested field"
-	case slices.Contains(reservedNames, strings.ToLower(name)):
+	case IsReserved(name):
 		return "is reserved for a system column"
 	}
 	return ""
