@@ -1,0 +1,126 @@
+package streamload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/pennondb/pennon/internal/ingest"
+)
+
+// Options configure a handler.
+type Options struct {
+	// TempDir is an existing folder for Parquet and Arrow files while they load.
+	TempDir string
+	Logger  *slog.Logger // nil logs nothing
+}
+
+type handler struct {
+	loader Loader
+	Options
+}
+
+// NewHandler serves PUT /api/{db}/{table}/_stream_load and GET /api/{db}/get_load_state.
+func NewHandler(loader Loader, opts Options) http.Handler {
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.DiscardHandler)
+	}
+	h, mux := &handler{loader, opts}, http.NewServeMux()
+	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load", h.serveLoad)
+	mux.HandleFunc("GET /api/{db}/get_load_state", h.serveState)
+	return mux
+}
+
+func identify(r *http.Request) (Request, error) {
+	user, password, ok := r.BasicAuth()
+	if !ok {
+		return Request{}, fmt.Errorf("%w: the request has no Basic authorization", ErrUnauthorized)
+	}
+	return Request{Database: r.PathValue("db"), Table: r.PathValue("table"), User: user, Password: password}, nil
+}
+
+func (h *handler) serveLoad(w http.ResponseWriter, r *http.Request) {
+	began, body := time.Now(), &requestBody{Reader: r.Body}
+	j, err := parseJob(r.Header)
+	rep, deadline := &reply{TxnID: -1, Label: j.label, Comment: j.comment}, began.Add(j.timeout)
+	req, denied := identify(r)
+	if denied != nil {
+		err = denied
+	}
+	if err == nil {
+		req.Label, req.Timeout = j.label, j.timeout
+		j.read.TempDir, j.read.Compile = h.TempDir, compile
+		ctx, cancel := context.WithDeadline(r.Context(), deadline)
+		defer cancel()
+		_ = http.NewResponseController(w).SetReadDeadline(deadline) // a context does not interrupt a read
+		err = h.load(ctx, req, j.read, body, rep)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) || err != nil && time.Now().After(deadline) {
+		err = fmt.Errorf("the load ran past its timeout of %v: %w", j.timeout, err)
+	}
+	rep.LoadBytes, rep.ReadDataTimeMs, rep.LoadTimeMs = body.bytes, body.waited.Milliseconds(), time.Since(began).Milliseconds()
+	status := rep.conclude(err)
+	h.Logger.Info("stream load", "database", r.PathValue("db"), "table", r.PathValue("table"), "label", rep.Label,
+		"status", rep.Status, "rows", rep.NumberLoadedRows, "bytes", rep.LoadBytes, "message", rep.Message)
+	answer(w, r, body, status, rep, deadline)
+}
+
+func (h *handler) load(ctx context.Context, req Request, opts ingest.Options, body *requestBody, rep *reply) error {
+	began := time.Now()
+	txn, err := h.loader.Begin(ctx, req)
+	rep.BeginTxnTimeMs = time.Since(began).Milliseconds()
+	if err != nil {
+		return err
+	}
+	rep.TxnID, rep.Label = txn.TxnID(), txn.Label()
+	if err := fill(ctx, txn, opts, body, rep); err != nil {
+		txn.Abort(err)
+		return err
+	}
+	began = time.Now()
+	err = txn.Commit(ctx)
+	rep.CommitAndPublishTimeMs = time.Since(began).Milliseconds()
+	return err
+}
+
+func fill(ctx context.Context, txn Load, opts ingest.Options, body *requestBody, rep *reply) (err error) {
+	// net/http would survive a panic too, but leave the transaction open.
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			err = fmt.Errorf("internal error: %v", panicked)
+		}
+	}()
+	var writing time.Duration
+	report, err := ingest.Load(ctx, body, txn.Schema(), opts, func(batch arrow.RecordBatch) error {
+		defer func(began time.Time) { writing += time.Since(began) }(time.Now())
+		return txn.Write(ctx, batch)
+	})
+	rep.count(report)
+	rep.WriteDataTimeMs = writing.Milliseconds()
+	return err
+}
+
+func (h *handler) serveState(w http.ResponseWriter, r *http.Request) {
+	var state string
+	req, err := identify(r)
+	if req.Label = r.URL.Query().Get("label"); err == nil {
+		err = checkLabel(req.Label)
+	}
+	if err == nil {
+		state, err = h.loader.State(r.Context(), req)
+	}
+	switch {
+	case err == nil:
+		writeJSON(w, http.StatusOK, stateReply{Msg: "success", Data: state})
+	case errors.Is(err, ErrUnauthorized):
+		writeJSON(w, http.StatusUnauthorized, stateReply{Msg: err.Error(), Code: http.StatusUnauthorized})
+	default:
+		writeJSON(w, http.StatusOK, stateReply{Msg: err.Error(), Code: 1})
+	}
+}
