@@ -19,12 +19,8 @@ var ErrNullKey = errors.New("a column of the distribution key is NULL")
 
 // CanKey reports whether a column of type t may be part of a distribution key.
 func CanKey(t schema.Type) bool {
-	switch k := t.Kind; k {
-	case schema.Boolean, schema.Float, schema.Double, schema.Varbinary:
-		return true
-	default:
-		return k.IsInteger() || k.IsText() || k.IsTime() || k == schema.Decimal
-	}
+	k := t.Kind
+	return k == schema.Boolean || k == schema.Varbinary || k.IsNumber() || k.IsText() || k.IsTime()
 }
 
 // Of returns the bucket of each row, given the columns of the distribution key.

@@ -3,6 +3,7 @@ package ingest
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,11 @@ func (f *typedFile) ipcOptions() []ipc.Option {
 }
 
 func (f *typedFile) openArrowFile(file File) error {
+	if err := checkFooter(file); errors.Is(err, ErrLimit) || errors.Is(err, ErrCorrupt) {
+		return err
+	} else if err != nil {
+		return corrupt(err)
+	}
 	reader, err := ipc.NewFileReader(io.NewSectionReader(file, 0, file.Size()), f.ipcOptions()...)
 	if err != nil {
 		return corrupt(err)
@@ -37,12 +43,7 @@ func (f *typedFile) openArrowFile(file File) error {
 }
 
 func (f *typedFile) openArrowStream(r *bufio.Reader) error {
-	if head, err := peek(r, 4); err != nil {
-		return err
-	} else if !bytes.HasPrefix([]byte("\xff\xff\xff\xff"), head) {
-		return fmt.Errorf("%w: no Arrow stream or file begins with %q", ErrCorrupt, head)
-	}
-	stream := &watchedStream{Reader: r}
+	stream := &checkedStream{source: r}
 	reader, err := ipc.NewReader(stream, f.ipcOptions()...)
 	if err != nil {
 		return stream.fault(err)
@@ -63,26 +64,61 @@ func (f *typedFile) openArrowStream(r *bufio.Reader) error {
 	return nil
 }
 
-// watchedStream remembers a failed read. Arrow lets a stream simply stop
-// between batches, but then a whole one cannot be told from a cut one.
-type watchedStream struct {
-	io.Reader
+// continuation begins every message of a stream.
+const continuation = "\xff\xff\xff\xff"
+
+// checkedStream passes on each message once its metadata is checked, and
+// remembers why it failed. Arrow lets a stream simply stop between batches, but
+// then a whole one cannot be told from a cut one, so the end marker is required.
+type checkedStream struct {
+	source  io.Reader
+	message io.Reader // the rest of the current one
+	left    int64
 	failure error
 }
 
-func (s *watchedStream) Read(p []byte) (int, error) {
-	n, err := s.Reader.Read(p)
+func (s *checkedStream) Read(p []byte) (n int, err error) {
+	if s.left == 0 {
+		err = s.nextMessage()
+	}
+	if err == nil {
+		n, err = s.message.Read(p[:min(int64(len(p)), s.left)])
+		s.left -= int64(n)
+	}
 	if err != nil && n < len(p) {
 		s.failure = err
 	}
 	return n, err
 }
 
+func (s *checkedStream) nextMessage() error {
+	prefix, err := readMetadata(s.source, messagePrefix)
+	if err != nil {
+		return err
+	}
+	if !bytes.HasPrefix(prefix, []byte(continuation)) {
+		return fmt.Errorf("%w: no Arrow message begins with %q", ErrCorrupt, prefix)
+	}
+	metadata, err := readMetadata(s.source, binary.LittleEndian.Uint32(prefix[len(continuation):]))
+	if err != nil {
+		return err
+	}
+	var body int64
+	if len(metadata) > 0 {
+		if body = max(0, checkMessage(metadata)); body > MaxSourceBatchBytes {
+			return errLargeBatch
+		}
+	}
+	s.message = io.MultiReader(bytes.NewReader(append(prefix, metadata...)), s.source)
+	s.left = int64(len(prefix)+len(metadata)) + body
+	return nil
+}
+
 // fault names the cause for which the decoder stopped with err, which may be nil.
-func (s *watchedStream) fault(err error) error {
+func (s *checkedStream) fault(err error) error {
 	switch {
-	case errors.Is(s.failure, io.EOF):
-		return fmt.Errorf("%w: the Arrow stream has no end marker; close its writer", ErrTruncated)
+	case errors.Is(s.failure, io.EOF), errors.Is(s.failure, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w: the Arrow stream has no end marker, which its writer adds on closing", ErrTruncated)
 	case s.failure != nil:
 		return s.failure
 	case err != nil:

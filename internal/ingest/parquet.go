@@ -39,6 +39,11 @@ func (f *typedFile) openParquet(file File) error {
 	if err != nil {
 		return corrupt(err)
 	}
+	if stored := raw.MetaData().KeyValueMetadata().FindValue("ARROW:schema"); stored != nil {
+		if err := checkStoredSchema(*stored); err != nil {
+			return corrupt(err)
+		}
+	}
 	p := &parquetReader{memory: f.memory, step: firstParquetRows}
 	if p.file, err = pqarrow.NewFileReader(raw, pqarrow.ArrowReadProperties{}, f.memory); err != nil {
 		return corrupt(err)

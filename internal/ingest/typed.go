@@ -98,6 +98,9 @@ func (s *sink) addColumns(ctx context.Context, columns []arrow.Array) error {
 			for _, sizeOf := range sizers {
 				rowSize += sizeOf(to, to+1)
 			}
+			if rowSize > schema.MaxRowBytes {
+				return fmt.Errorf("row %d: %w", s.report.Total()+int64(to-from)+1, errLongRow)
+			}
 			size += max(rowSize, fixed)
 		}
 		piece := make([]arrow.Array, len(columns))

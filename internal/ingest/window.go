@@ -12,7 +12,7 @@ const windowBytes = 256 << 10
 
 var (
 	errNeedMore = errors.New("the row goes on past the window")
-	errLongRow  = fmt.Errorf("%w: a row has at most %d MiB; check for a quote or bracket that is never closed", ErrLimit, schema.MaxRowBytes>>20)
+	errLongRow  = fmt.Errorf("%w: a row has at most %d MiB", ErrLimit, schema.MaxRowBytes>>20)
 )
 
 // window holds the unread part of a text, and grows until a whole row fits.
@@ -28,7 +28,7 @@ type window struct {
 // start stays linear, or else sets atEOF.
 func (w *window) grow() error {
 	if len(w.pending) > schema.MaxRowBytes {
-		return errLongRow
+		return fmt.Errorf("%w; check for a quote or bracket that is never closed", errLongRow)
 	}
 	want := min(2*len(w.pending)+1, schema.MaxRowBytes+1)
 	if want > len(w.buffer) {
