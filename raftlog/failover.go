@@ -1,0 +1,94 @@
+package raftlog
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// watchLeaderProcess starts an election as soon as the leader's host refuses
+// connections. That is news of a dead process which load cannot fake, so the
+// timeout for a silent leader can stay long enough to be stable.
+func (l *Log) watchLeaderProcess() {
+	for {
+		leader, changed := l.Leader()
+		if leader != "" && leader != l.config.ID && l.awaitExit(leader, changed) {
+			l.standForElection(leader)
+		}
+		select {
+		case <-changed:
+		case <-l.closing:
+			return
+		}
+	}
+}
+
+// awaitExit holds an idle connection to a peer. It reports true if that breaks
+// and a new one is refused, and false once cancel is closed.
+func (l *Log) awaitExit(peer string, cancel <-chan struct{}) bool {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	go func() {
+		defer stop()
+		select {
+		case <-cancel:
+		case <-l.closing:
+		case <-ctx.Done():
+		}
+	}()
+	for reached := false; ctx.Err() == nil; {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", l.addressOf(peer))
+		if reached && errors.Is(err, syscall.ECONNREFUSED) {
+			return true
+		}
+		if err == nil {
+			reached = true
+			keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+			_, _ = conn.Read(make([]byte, 1))
+			keep()
+			_ = conn.Close()
+		}
+		select {
+		case <-time.After(l.config.Timeout / 100):
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+func (l *Log) addressOf(id string) string {
+	if address, err := addressProvider(l.config.Resolve).ServerAddr(raft.ServerID(id)); err == nil {
+		return string(address)
+	}
+	for _, peer := range l.Peers() {
+		if peer.ID == id {
+			return peer.Address
+		}
+	}
+	return ""
+}
+
+// standForElection lets survivors stand one after another, so that they do not
+// split the vote, and one whose log is too short gives way to the next.
+func (l *Log) standForElection(dead string) {
+	survivors := slices.DeleteFunc(l.Peers(), func(p Peer) bool { return p.ID == dead })
+	rank := slices.IndexFunc(survivors, func(p Peer) bool { return p.ID == l.config.ID })
+	select {
+	case <-time.After(time.Duration(rank) * l.config.Timeout / 6):
+	case <-l.closing:
+		return
+	}
+	if leader, _ := l.Leader(); rank < 0 || l.raft.State() != raft.Follower || leader != "" && leader != dead {
+		return
+	}
+	l.config.Logger.Info("the leader's process is gone; standing for election")
+	self := l.transport.LocalAddr()
+	request := raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(l.config.ID), Addr: []byte(self)}}
+	// If this fails, the ordinary timeout still elects a leader.
+	_ = l.transport.TimeoutNow(raft.ServerID(l.config.ID), self, &request, new(raft.TimeoutNowResponse))
+}

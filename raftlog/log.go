@@ -1,0 +1,215 @@
+// Package raftlog replicates a state machine with hashicorp/raft. It adds
+// group commit, checksummed entries, linearizable reads, leader work that lasts
+// one term, and a fast election when the leader's process dies.
+package raftlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+)
+
+var (
+	// ErrNotLeader means that nothing was proposed here.
+	ErrNotLeader = errors.New("this node is not the leader")
+	// ErrOutcomeUnknown means that a command may still be applied.
+	ErrOutcomeUnknown = errors.New("the command may or may not have been committed")
+)
+
+// StateMachine is the replicated state. Its methods are never called at once.
+type StateMachine interface {
+	// Apply runs commands in order and returns a result for each. It must be
+	// deterministic. An error means that this node cannot follow the log, and stops it.
+	Apply(commands [][]byte) (results [][]byte, err error)
+	// Snapshot captures the state. The function that it returns runs beside Apply.
+	Snapshot() func(io.Writer) error
+	// Restore replaces the whole state.
+	Restore(io.Reader) error
+}
+
+// Peer is a voting member.
+type Peer struct {
+	ID      string
+	Address string
+}
+
+// Config describes one member.
+type Config struct {
+	// ID must be new whenever Dir is.
+	ID  string
+	Dir string
+	// Listener takes Raft connections. The Log closes it.
+	Listener net.Listener
+	// Resolve gives a peer's current address, if it is known. It may be nil.
+	Resolve func(id string) (address string, ok bool)
+	// Timeout is how long a silent leader keeps office. The default is 1 s.
+	Timeout time.Duration
+	// SnapshotEvery is the number of entries between snapshots, and the number
+	// kept behind one. The default is 16384.
+	SnapshotEvery uint64
+	Logger        *slog.Logger
+}
+
+// Log is one member of a replicated log.
+type Log struct {
+	config    Config
+	raft      *raft.Raft
+	store     *raftboltdb.BoltStore
+	transport *transport
+	fsm       *fsm
+	proposals chan proposal
+	closing   chan struct{}
+	running   sync.WaitGroup
+
+	mu            sync.Mutex
+	leaderChanged chan struct{}
+	servingTerm   uint64
+}
+
+// Open restores machine from Dir and starts following the log.
+func Open(config Config, machine StateMachine) (*Log, error) {
+	if config.Timeout == 0 {
+		config.Timeout = time.Second
+	}
+	if config.SnapshotEvery == 0 {
+		config.SnapshotEvery = 16384
+	}
+	logger := hclog.FromStandardLogger(slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug),
+		&hclog.LoggerOptions{Name: "raft", Level: hclog.Info})
+	l := &Log{
+		config:        config,
+		fsm:           newFSM(machine),
+		proposals:     make(chan proposal),
+		closing:       make(chan struct{}),
+		leaderChanged: make(chan struct{}),
+	}
+	started := make(chan struct{})
+	defer close(started)
+	l.transport = newTransport(config, logger, func(peer string, term uint64) bool {
+		<-started
+		return l.leads(term) && slices.ContainsFunc(l.Peers(), func(p Peer) bool { return p.ID == peer })
+	})
+	if err := l.start(logger); err != nil {
+		_ = l.transport.Close()
+		if l.store != nil {
+			_ = l.store.Close()
+		}
+		return nil, errors.Join(fmt.Errorf("open the Raft log in %s: %w", config.Dir, err), l.fsm.restoreFailure())
+	}
+	l.running.Go(l.commitProposals)
+	l.running.Go(l.observeLeader)
+	l.running.Go(l.watchLeaderProcess)
+	return l, nil
+}
+
+func (l *Log) start(logger hclog.Logger) (err error) {
+	if err := os.MkdirAll(l.config.Dir, 0o700); err != nil {
+		return err
+	}
+	l.store, err = raftboltdb.New(raftboltdb.Options{
+		Path: filepath.Join(l.config.Dir, "log.db"),
+		// Syncing the freelist would rewrite all of it on every commit.
+		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
+	})
+	if err != nil {
+		return err
+	}
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(l.config.Dir, 2, logger)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(syncDir(l.config.Dir), syncDir(filepath.Dir(l.config.Dir))); err != nil {
+		return err
+	}
+	cached, err := raft.NewLogCache(512, monotonicStore{l.store})
+	if err != nil {
+		return err
+	}
+	options := raft.DefaultConfig()
+	options.LocalID = raft.ServerID(l.config.ID)
+	options.Logger = logger
+	options.HeartbeatTimeout = l.config.Timeout
+	options.ElectionTimeout = l.config.Timeout
+	options.LeaderLeaseTimeout = l.config.Timeout
+	// A follower's read waits this long to hear that an entry is committed.
+	options.CommitTimeout = 10 * time.Millisecond
+	options.BatchApplyCh = true
+	options.SnapshotInterval = 5 * l.config.Timeout
+	options.SnapshotThreshold = l.config.SnapshotEvery
+	options.TrailingLogs = l.config.SnapshotEvery
+	l.raft, err = raft.NewRaft(options, l.fsm, cached, l.store, snapshots, l.transport)
+	return err
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// monotonicStore makes Raft empty the log when it installs a snapshot. A
+// follower that kept a conflicting tail would ask for snapshots for ever.
+// Raft also needs that tail to end before the snapshot, which holds because
+// maxEntriesInFlight is far below the entries kept behind a snapshot.
+type monotonicStore struct{ raft.LogStore }
+
+func (monotonicStore) IsMonotonic() bool { return true }
+
+// Formed reports whether this member has ever been part of a cluster.
+func (l *Log) Formed() bool { return l.raft.LastIndex() > 0 }
+
+// Bootstrap forms a new cluster. Members that call it must give the same peers.
+// It does nothing on a member that has heard from a cluster.
+func (l *Log) Bootstrap(peers []Peer) error {
+	var members raft.Configuration
+	for _, peer := range peers {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(peer.ID), Address: raft.ServerAddress(peer.Address)})
+	}
+	if err := l.raft.BootstrapCluster(members).Error(); err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+		return err
+	}
+	return nil
+}
+
+// Peers lists the members.
+func (l *Log) Peers() []Peer {
+	var peers []Peer
+	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
+		peers = append(peers, Peer{ID: string(server.ID), Address: string(server.Address)})
+	}
+	return peers
+}
+
+// Snapshot takes a snapshot now and shortens the log.
+func (l *Log) Snapshot() error {
+	if err := l.raft.Snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		return err
+	}
+	return nil
+}
+
+// Failed delivers the error with which the state machine refused the log.
+// Nothing is applied after it, so the node should exit.
+func (l *Log) Failed() <-chan error { return l.fsm.failed }
+
+// Close stops the member.
+func (l *Log) Close() error {
+	close(l.closing)
+	err := l.raft.Shutdown().Error()
+	l.running.Wait()
+	return errors.Join(err, l.store.Close())
+}

@@ -1,0 +1,68 @@
+package raftlog
+
+import (
+	"context"
+
+	"github.com/hashicorp/raft"
+)
+
+// ReadIndex returns an index that covers every command committed before the
+// call. Only a leader that is running Lead answers; others give ErrNotLeader.
+func (l *Log) ReadIndex(ctx context.Context) (uint64, error) {
+	l.mu.Lock()
+	term := l.servingTerm
+	l.mu.Unlock()
+	if term == 0 {
+		return 0, ErrNotLeader
+	}
+	// Read first and verify after: then nobody else led in between.
+	applied, _, broken := l.fsm.progress()
+	if broken != nil {
+		return 0, broken
+	}
+	if err := l.await(ctx, l.raft.VerifyLeader()); err != nil {
+		return 0, err
+	}
+	if l.raft.CurrentTerm() != term {
+		return 0, ErrNotLeader
+	}
+	return applied, nil
+}
+
+// await waits for a future that fails only for want of leadership.
+func (l *Log) await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		if err != nil {
+			return ErrNotLeader
+		}
+		return nil
+	case <-l.closing:
+		return ErrNotLeader
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Applied returns the index of the last entry that the state machine has applied.
+func (l *Log) Applied() uint64 {
+	applied, _, _ := l.fsm.progress()
+	return applied
+}
+
+// WaitApplied returns once the state machine has applied the entry at index.
+func (l *Log) WaitApplied(ctx context.Context, index uint64) error {
+	for {
+		applied, advanced, broken := l.fsm.progress()
+		if broken != nil || applied >= index {
+			return broken
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
