@@ -1,0 +1,136 @@
+// Package datadir opens a node's data folder: it locks it, and keeps the
+// identity that says whose data it is.
+package datadir
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/pennondb/pennon/rpc"
+)
+
+const (
+	format       = 1
+	identityFile = "identity.json"
+)
+
+// Identity says whose data a folder holds.
+type Identity struct {
+	Role rpc.Role `json:"role"`
+	// Node is made with the folder, so a wiped node is a new node.
+	Node string `json:"node"`
+	// A backend also keeps its cluster, and the newest leader that it has obeyed.
+	Cluster string `json:"cluster,omitempty"`
+	Epoch   int64  `json:"epoch,omitempty"`
+	Term    uint64 `json:"term,omitempty"`
+}
+
+type stored struct {
+	Format int `json:"format"`
+	Identity
+	Checksum uint32 `json:"checksum"`
+}
+
+func (id Identity) checksum() uint32 {
+	return crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %s %s %d %d", id.Role, id.Node, id.Cluster, id.Epoch, id.Term))
+}
+
+// Dir is a locked data folder.
+type Dir struct {
+	Path string
+	// Identity is as it was when the folder was opened.
+	Identity Identity
+	folder   *os.File
+}
+
+// Open locks the folder at path, making it if need be.
+func Open(path string, role rpc.Role) (*Dir, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &Dir{Path: path, folder: folder}
+	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = errors.New("another process is using it")
+	}
+	if err == nil {
+		err = d.load(role)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("data folder %s: %w", path, err), d.Close())
+	}
+	return d, nil
+}
+
+func (d *Dir) load(role rpc.Role) error {
+	content, err := os.ReadFile(filepath.Join(d.Path, identityFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return d.create(role)
+	}
+	if err != nil {
+		return err
+	}
+	var file stored
+	switch err := json.Unmarshal(content, &file); {
+	case err == nil && file.Format > format:
+		return fmt.Errorf("it has format %d, and this build reads format %d", file.Format, format)
+	case err != nil || file.Checksum != file.checksum():
+		return fmt.Errorf("its %s is corrupt", identityFile)
+	case file.Role != role:
+		return fmt.Errorf("it belongs to a `pennon %s` node", file.Role)
+	}
+	d.Identity = file.Identity
+	return nil
+}
+
+func (d *Dir) create(role rpc.Role) error {
+	for _, name := range []string{"raft", "tablets"} {
+		if _, err := os.Stat(filepath.Join(d.Path, name)); err == nil {
+			return fmt.Errorf("it has data but no %s, so whose data it is cannot be told", identityFile)
+		}
+	}
+	d.Identity = Identity{Role: role, Node: strings.ToLower(rand.Text())}
+	if err := d.Save(d.Identity); err != nil {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(filepath.Clean(d.Path)))
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
+}
+
+// Save replaces the stored identity atomically and durably.
+func (d *Dir) Save(id Identity) error {
+	content, err := json.Marshal(stored{Format: format, Identity: id, Checksum: id.checksum()})
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(d.Path, identityFile)
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append(content, '\n'))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".new", path); err != nil {
+		return err
+	}
+	return d.folder.Sync()
+}
+
+// Close releases the lock.
+func (d *Dir) Close() error { return d.folder.Close() }

@@ -1,0 +1,99 @@
+// Package lake is what frontends and backends agree on about a log table's Lance
+// dataset: its columns, and the records that Pennon keeps in its table metadata.
+package lake
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/lance"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// The system columns, which end every tiered dataset.
+const (
+	BucketColumn    = "__bucket"
+	OffsetColumn    = "__offset"
+	TimestampColumn = "__timestamp"
+)
+
+// Columns returns the columns of a table's dataset.
+func Columns(table *pb.Table) []*pb.Column {
+	return append(slices.Clone(table.Columns),
+		&pb.Column{Name: BucketColumn, Type: "INT"},
+		&pb.Column{Name: OffsetColumn, Type: "BIGINT"},
+		&pb.Column{Name: TimestampColumn, Type: "TIMESTAMP(6)"})
+}
+
+const (
+	progressKey    = "pennon.tiering"
+	progressFormat = 1
+)
+
+// Owner says which log a dataset's offsets count rows of.
+type Owner struct {
+	Cluster string `json:"cluster"`
+	Epoch   int64  `json:"epoch"`
+	Table   int64  `json:"table"`
+}
+
+// OwnerOf is the owner that a caller expects of a table's dataset.
+func OwnerOf(caller *pb.Caller, table int64) Owner {
+	return Owner{Cluster: caller.Cluster, Epoch: caller.Epoch, Table: table}
+}
+
+// Progress is committed together with the rows, so the dataset alone says what is tiered.
+type Progress struct {
+	Owner
+	// Offsets has, by bucket, the offset of the first row that is not tiered.
+	Offsets []int64 `json:"offsets"`
+}
+
+type storedProgress struct {
+	Format int `json:"format"`
+	Progress
+	Checksum uint32 `json:"checksum"`
+}
+
+// Metadata returns the table metadata that holds p.
+func (p Progress) Metadata() map[string]string {
+	// Marshal cannot fail on strings and integers.
+	text, _ := json.Marshal(storedProgress{Format: progressFormat, Progress: p, Checksum: p.checksum()})
+	return map[string]string{progressKey: string(text)}
+}
+
+func (p Progress) checksum() uint32 {
+	return crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %d %d %d", p.Cluster, p.Epoch, p.Table, p.Offsets))
+}
+
+// ReadProgress returns a dataset's progress, whoever owns it.
+func ReadProgress(dataset *lance.Dataset) (Progress, error) {
+	text, ok := dataset.Metadata()[progressKey]
+	if !ok {
+		return Progress{}, rpc.Errorf(rpc.Conflict, "the dataset has no %s metadata, so Pennon did not create it and leaves it alone", progressKey)
+	}
+	var stored storedProgress
+	switch err := json.Unmarshal([]byte(text), &stored); {
+	case err == nil && stored.Format > progressFormat:
+		return Progress{}, rpc.Errorf(rpc.Unsupported, "the dataset's %s metadata has format %d, and this build reads format %d", progressKey, stored.Format, progressFormat)
+	case err != nil || stored.Checksum != stored.checksum():
+		return Progress{}, rpc.Errorf(rpc.Conflict, "the dataset's %s metadata is corrupt", progressKey)
+	}
+	return stored.Progress, nil
+}
+
+// Offsets returns what a dataset holds of owner's log, or an error if it holds another log's rows.
+func Offsets(dataset *lance.Dataset, owner Owner) ([]int64, error) {
+	progress, err := ReadProgress(dataset)
+	if err != nil {
+		return nil, err
+	}
+	if progress.Owner != owner {
+		return nil, rpc.Errorf(rpc.Conflict, "the dataset belongs to table %d of cluster %s in epoch %d, not to table %d of cluster %s in epoch %d",
+			progress.Table, progress.Cluster, progress.Epoch, owner.Table, owner.Cluster, owner.Epoch)
+	}
+	return progress.Offsets, nil
+}
