@@ -1,0 +1,55 @@
+// Package fence decides whose requests a backend obeys.
+package fence
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/pennondb/pennon/internal/datadir"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Fence remembers the backend's cluster and the newest leader that it has heard.
+type Fence struct {
+	save func(datadir.Identity) error
+
+	mu       sync.Mutex
+	identity datadir.Identity
+}
+
+// New starts from a stored identity, and calls save before it acts on a newer one.
+func New(identity datadir.Identity, save func(datadir.Identity) error) *Fence {
+	return &Fence{identity: identity, save: save}
+}
+
+// Admit returns an rpc.Fenced error for a request that must not run.
+func (f *Fence) Admit(caller *pb.Caller) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	next, err := admit(f.identity, caller)
+	if err != nil || next == f.identity {
+		return err
+	}
+	if err := f.save(next); err != nil {
+		return rpc.Errorf(rpc.Fenced, "record the new leader: %v", err)
+	}
+	f.identity = next
+	return nil
+}
+
+func admit(id datadir.Identity, caller *pb.Caller) (datadir.Identity, error) {
+	term := cmp.Or(caller.GetTerm(), id.Term)
+	switch {
+	case caller.GetTargetNode() != id.Node:
+		return id, rpc.Errorf(rpc.Fenced, "another backend has this address now")
+	case id.Cluster != "" && caller.Cluster != id.Cluster:
+		return id, rpc.Errorf(rpc.Fenced, "the backend belongs to cluster %s, not %s", id.Cluster, caller.Cluster)
+	case cmp.Or(cmp.Compare(caller.Epoch, id.Epoch), cmp.Compare(term, id.Term)) < 0:
+		return id, rpc.Errorf(rpc.Fenced, "the backend obeys epoch %d term %d, and the caller has epoch %d term %d", id.Epoch, id.Term, caller.Epoch, caller.Term)
+	case caller.Epoch > id.Epoch:
+		term = caller.Term
+	}
+	id.Cluster, id.Epoch, id.Term = caller.Cluster, caller.Epoch, term
+	return id, nil
+}

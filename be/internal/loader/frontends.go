@@ -1,0 +1,56 @@
+package loader
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+const (
+	callTimeout    = 20 * time.Second
+	attemptTimeout = 4 * time.Second
+	retryPause     = 50 * time.Millisecond
+)
+
+// Frontends reaches whichever frontend answers.
+type Frontends struct {
+	Members func() []rpc.Member
+	Pool    *rpc.Pool
+	// preferred moves on only after a failure, so a paused frontend costs one wait.
+	preferred atomic.Uint32
+}
+
+// call repeats a request, which must be safe to repeat, until a frontend gives a verdict.
+func call[Request, Response any](ctx context.Context, f *Frontends,
+	method func(pb.FrontendServiceClient, context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
+) (response Response, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err = rpc.Errorf(rpc.Unavailable, "no frontend is in sight")
+	for {
+		if members := f.Members(); len(members) > 0 {
+			turn := f.preferred.Load()
+			attempt, end := context.WithTimeout(ctx, attemptTimeout)
+			response, err = method(pb.NewFrontendServiceClient(f.Pool.Conn(members[int(turn)%len(members)].RPC)), attempt, request)
+			if end(); !unanswered(err) {
+				return response, err
+			}
+			f.preferred.CompareAndSwap(turn, turn+1)
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return response, err
+		}
+	}
+}
+
+func unanswered(err error) bool {
+	code := rpc.CodeOf(err)
+	return code == rpc.Unreachable || code == rpc.Unavailable || code == rpc.OutcomeUnknown
+}

@@ -1,0 +1,127 @@
+// Package loader runs the transaction behind a Stream Load: a frontend plans
+// and commits it, and this backend coordinates its writes.
+package loader
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
+
+	"github.com/pennondb/pennon/be/internal/coordinator"
+	"github.com/pennondb/pennon/be/internal/fence"
+	"github.com/pennondb/pennon/be/internal/streamload"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/internal/schema"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Loader implements streamload.Loader.
+type Loader struct {
+	Frontends         *Frontends
+	Fence             *fence.Fence
+	Dial              func(*pb.Backend) pb.BackendServiceClient
+	Node, Incarnation string
+}
+
+func credentials(request streamload.Request) *pb.Credentials {
+	return &pb.Credentials{User: request.User, Password: request.Password}
+}
+
+// Begin opens a transaction.
+func (l *Loader) Begin(ctx context.Context, request streamload.Request) (streamload.Load, error) {
+	token := uuid.NewString()
+	begin := &pb.BeginLoadRequest{
+		Credentials: credentials(request), Database: request.Database, Table: request.Table,
+		Label: cmp.Or(request.Label, token), Token: token, TimeoutMicros: request.Timeout.Microseconds(),
+		CoordinatorNode: l.Node, CoordinatorIncarnation: l.Incarnation,
+	}
+	plan, err := call(ctx, l.Frontends, pb.FrontendServiceClient.BeginLoad, begin)
+	if err != nil {
+		return nil, forClient(err)
+	}
+	open := &load{frontends: l.Frontends, plan: plan, label: begin.Label, writer: coordinator.NewWriter(ctx, plan, l.Dial, coordinator.DefaultPatience)}
+	if open.columns, err = pb.Schema(plan.Table.Columns); err == nil {
+		err = l.Fence.Admit(plan.Caller)
+	}
+	if err != nil {
+		open.Abort(err)
+		return nil, err
+	}
+	return open, nil
+}
+
+// State answers get_load_state. A committed load is visible at once, since reads publish what they need.
+func (l *Loader) State(ctx context.Context, request streamload.Request) (string, error) {
+	response, err := call(ctx, l.Frontends, pb.FrontendServiceClient.LoadState,
+		&pb.LoadStateRequest{Credentials: credentials(request), Database: request.Database, Label: request.Label})
+	if err != nil {
+		return "", forClient(err)
+	}
+	return cmp.Or(stateNames[response.State], "UNKNOWN"), nil
+}
+
+var stateNames = map[pb.TransactionState]string{
+	pb.TransactionState_TRANSACTION_STATE_OPEN:      "PREPARE",
+	pb.TransactionState_TRANSACTION_STATE_COMMITTED: "VISIBLE",
+	pb.TransactionState_TRANSACTION_STATE_ABORTED:   "ABORTED",
+}
+
+type load struct {
+	frontends *Frontends
+	plan      *pb.LoadPlan
+	label     string
+	columns   schema.Schema
+	writer    *coordinator.Writer
+}
+
+func (l *load) TxnID() int64          { return l.plan.Transaction }
+func (l *load) Label() string         { return l.label }
+func (l *load) Schema() schema.Schema { return l.columns }
+
+func (l *load) Write(_ context.Context, rows arrow.RecordBatch) error {
+	return forClient(l.writer.Write(rows))
+}
+
+func (l *load) Commit(ctx context.Context) error {
+	defer l.writer.Close()
+	writes, err := l.writer.Finish()
+	if err == nil {
+		// Once it is asked for, a commit is seen through even if the client leaves.
+		_, err = call(context.WithoutCancel(ctx), l.frontends, pb.FrontendServiceClient.CommitLoad,
+			&pb.CommitLoadRequest{Cluster: l.plan.Caller.Cluster, Commit: &pb.CommitTransaction{Id: l.plan.Transaction, Writes: writes}})
+		if unanswered(err) {
+			// An abort settles it one way or the other, and frees the label if the commit lost.
+			go l.Abort(err)
+			return fmt.Errorf("%w: %w", streamload.ErrOutcomeUnknown, err)
+		}
+	}
+	if err != nil {
+		l.Abort(err)
+	}
+	return forClient(err)
+}
+
+// Abort may fail to reach a frontend. The transaction then ends at its deadline.
+func (l *load) Abort(cause error) {
+	l.writer.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	_, _ = call(ctx, l.frontends, pb.FrontendServiceClient.AbortLoad,
+		&pb.AbortLoadRequest{Cluster: l.plan.Caller.Cluster, Abort: &pb.AbortTransaction{Id: l.plan.Transaction, Reason: pb.NewFailure(cause).Message}})
+}
+
+func forClient(err error) error {
+	switch code := rpc.CodeOf(err); {
+	case code == rpc.Unauthorized:
+		return streamload.ErrUnauthorized
+	case code == rpc.LabelRunning, code == rpc.LabelFinished:
+		return &streamload.LabelExistsError{Running: code == rpc.LabelRunning}
+	case code == rpc.NoQuorum, code == rpc.Aborted, unanswered(err):
+		return fmt.Errorf("%w: %w", streamload.ErrUnavailable, err)
+	}
+	return err
+}

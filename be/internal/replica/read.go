@@ -1,0 +1,122 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/pennondb/pennon/be/internal/tablet"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// ReadLocal reads this backend's replica, after publishing what the caller knows to be committed.
+func (s *Service) ReadLocal(request *pb.ReadLogRequest, visit func(*pb.LogChunk) error) error {
+	t, err := s.Store.Tablet(request.Tablet)
+	if err != nil {
+		return rpc.Errorf(rpc.ReplicaUnusable, "tablet %d: %v", request.Tablet, err)
+	}
+	_, publishErr := t.Publish(request.Publish)
+	var visitErr error
+	err = t.Read(request.StartOffset, request.EndOffset, func(chunk *pb.LogChunk) error {
+		visitErr = visit(chunk)
+		return visitErr
+	})
+	if err == nil || visitErr != nil {
+		return visitErr
+	}
+	if errors.Is(err, tablet.ErrCorrupt) {
+		s.warn("read", request.Tablet, err)
+	}
+	return rpc.Errorf(rpc.ReplicaUnusable, "%v", errors.Join(err, publishErr))
+}
+
+// ReadLog sends the stored frames to another backend.
+func (s *Service) ReadLog(request *pb.ReadLogRequest, stream pb.BackendService_ReadLogServer) error {
+	if err := s.Fence.Admit(request.Caller); err != nil {
+		return err
+	}
+	return s.ReadLocal(request, stream.Send)
+}
+
+// Check reads a replica through, and returns a hash of its rows and their places in the log.
+func (s *Service) Check(ctx context.Context, request *pb.CheckRequest) (*pb.CheckResponse, error) {
+	if err := s.Fence.Admit(request.GetRange().GetCaller()); err != nil {
+		return nil, err
+	}
+	var rows int64
+	hash := xxhash.New()
+	err := s.ReadLocal(request.Range, func(chunk *pb.LogChunk) error {
+		rows += chunk.Frame.Rows
+		_, _ = fmt.Fprintln(hash, chunk.Version.Number, chunk.Version.FirstOffset, chunk.Version.Time)
+		_, _ = hash.Write(chunk.Frame.Arrow)
+		return ctx.Err()
+	})
+	return &pb.CheckResponse{Rows: rows, Checksum: hash.Sum64()}, err
+}
+
+// ReadCut reads the offsets from start to end from any of a tablet's replicas,
+// this backend's first. When one fails, the next goes on from the same frame.
+func (s *Service) ReadCut(ctx context.Context, caller *pb.Caller, cut *pb.TabletCut, start, end int64, visit func(*pb.LogChunk) error) error {
+	if start >= end {
+		return nil
+	}
+	sources := slices.Clone(cut.Sources)
+	if i := slices.IndexFunc(sources, func(source *pb.LogSource) bool { return source.Backend.Node == s.Node }); i > 0 {
+		sources[0], sources[i] = sources[i], sources[0]
+	}
+	var visitErr error
+	var failures []string
+	// start moves on by whole versions, and delivered by frames.
+	delivered := start
+	for _, source := range sources {
+		at := start
+		request := &pb.ReadLogRequest{Caller: caller.To(source.Backend), Tablet: cut.Tablet, Publish: source.Publish, StartOffset: start, EndOffset: end}
+		err := s.readFrom(ctx, source.Backend, request, func(chunk *pb.LogChunk) error {
+			if at += chunk.Frame.Rows; at <= delivered {
+				return nil
+			}
+			if delivered = at; at == chunk.Version.FirstOffset+chunk.Version.Digest.Rows {
+				start = at
+			}
+			visitErr = visit(chunk)
+			return visitErr
+		})
+		if err == nil || visitErr != nil || ctx.Err() != nil {
+			return err
+		}
+		failures = append(failures, fmt.Sprintf("%s: %v", source.Backend.Name, err))
+	}
+	return rpc.Errorf(rpc.Unavailable, "no live replica of tablet %d is complete up to version %d [%s]", cut.Tablet, cut.Version, strings.Join(failures, "; "))
+}
+
+// A source that is silent this long is paused or cut off.
+const sourceSilence = 20 * time.Second
+
+func (s *Service) readFrom(ctx context.Context, backend *pb.Backend, request *pb.ReadLogRequest, visit func(*pb.LogChunk) error) error {
+	if backend.Node == s.Node {
+		return s.ReadLocal(request, visit)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(sourceSilence, cancel)
+	defer silence.Stop()
+	stream, err := s.Dial(backend).ReadLog(ctx, request)
+	for err == nil {
+		var chunk *pb.LogChunk
+		silence.Reset(sourceSilence)
+		if chunk, err = stream.Recv(); errors.Is(err, io.EOF) {
+			return nil
+		}
+		if silence.Stop(); err == nil {
+			err = visit(chunk)
+		}
+	}
+	return err
+}

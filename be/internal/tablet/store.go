@@ -1,0 +1,94 @@
+package tablet
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/pennondb/pennon/be/internal/disk"
+)
+
+// Store is all the replicas of a backend.
+type Store struct {
+	fs  disk.FS
+	dir string
+
+	mu      sync.Mutex
+	tablets map[int64]*Tablet
+}
+
+// OpenStore recovers the replicas under dir.
+func OpenStore(fs disk.FS, dir string) (*Store, error) {
+	if err := errors.Join(fs.MakeDir(dir), fs.SyncDir(filepath.Dir(dir)), fs.SyncDir(dir)); err != nil {
+		return nil, err
+	}
+	names, err := fs.List(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{fs: fs, dir: dir, tablets: map[int64]*Tablet{}}
+	for _, name := range names {
+		if n := parseName(name, "", 1); n != nil {
+			if s.tablets[n[0]], err = recoverTablet(fs, s.folder(n[0]), n[0]); err != nil {
+				return nil, fmt.Errorf("open tablet %d: %w", n[0], err)
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *Store) folder(id int64) string { return filepath.Join(s.dir, strconv.FormatInt(id, 10)) }
+
+// Tablet returns a replica, which starts empty on its first use.
+func (s *Store) Tablet(id int64) (*Tablet, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t, ok := s.tablets[id]; ok {
+		return t, nil
+	}
+	if err := errors.Join(s.fs.MakeDir(s.folder(id)), s.fs.SyncDir(s.dir)); err != nil {
+		return nil, err
+	}
+	t, err := recoverTablet(s.fs, s.folder(id), id)
+	if err != nil {
+		return nil, err
+	}
+	s.tablets[id] = t
+	return t, nil
+}
+
+// Find returns a replica, or nil if it has never been used here.
+func (s *Store) Find(id int64) *Tablet {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tablets[id]
+}
+
+// IDs lists the replicas.
+func (s *Store) IDs() []int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.tablets))
+}
+
+// Drop deletes a replica.
+func (s *Store) Drop(id int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t, ok := s.tablets[id]
+	if !ok {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.segments, t.active = nil, nil
+	if err := s.fs.Remove(t.dir); err != nil {
+		return err
+	}
+	delete(s.tablets, id)
+	return nil
+}
