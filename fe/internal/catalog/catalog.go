@@ -1,0 +1,136 @@
+// Package catalog holds databases, tables and their tablets, and the statements that define them.
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+var (
+	// Databases is keyed by lower-case name.
+	Databases = state.Collection[*pb.Database]("database")
+	// Tables, Tablets, Lakes and DroppedLakes are keyed by id; the last two by the table's.
+	Tables       = state.Collection[*pb.Table]("table")
+	Tablets      = state.Collection[*pb.Tablet]("tablet")
+	Lakes        = state.Collection[*pb.Lake]("lake")
+	DroppedLakes = state.Collection[*pb.DroppedLake]("dropped-lake")
+	// Unpublished holds, by backend, tablet and number, the committed versions
+	// that a replica has staged and is not known to have published.
+	Unpublished = state.Collection[*pb.Version]("unpublished")
+
+	tableIDs = state.Collection[*pb.Counter]("table-name")
+)
+
+// ObjectIDs numbers databases, tables and tablets. An id is never used again.
+const ObjectIDs = state.Counter("object")
+
+// EmptyVersion is the version of a tablet without rows, and NoGap the last failed version of a complete replica.
+const (
+	EmptyVersion = 1
+	NoGap        = -1
+)
+
+func nameKey(parts ...string) state.Key {
+	lower := make([]string, len(parts))
+	for i, part := range parts {
+		lower[i] = strings.ToLower(part)
+	}
+	return state.Name(lower...)
+}
+
+// Database returns a database or an rpc.NoSuchDatabase error.
+func Database(r state.Reader, name string) (*pb.Database, error) {
+	if database := Databases.Get(r, nameKey(name)); database != nil {
+		return database, nil
+	}
+	return nil, rpc.Errorf(rpc.NoSuchDatabase, "unknown database '%s'", name)
+}
+
+// Table returns a table, or an rpc.NoSuchDatabase or rpc.NoSuchTable error.
+func Table(r state.Reader, database, name string) (*pb.Table, error) {
+	if _, err := Database(r, database); err != nil {
+		return nil, err
+	}
+	if id := tableIDs.Get(r, nameKey(database, name)); id != nil {
+		return Tables.Get(r, state.ID(id.Value)), nil
+	}
+	return nil, rpc.Errorf(rpc.NoSuchTable, "table '%s.%s' does not exist", database, name)
+}
+
+// TableByID returns a table, or an rpc.NoSuchTable error.
+func TableByID(r state.Reader, id int64) (*pb.Table, error) {
+	if table := Tables.Get(r, state.ID(id)); table != nil {
+		return table, nil
+	}
+	return nil, ErrTableGone
+}
+
+// ErrTableGone is the error of work on a table that has been dropped since.
+var ErrTableGone = rpc.Errorf(rpc.NoSuchTable, "the table was dropped or truncated meanwhile")
+
+// Resolve returns the table that a statement names.
+func Resolve(call *statement.Call, name statement.TableName) (*pb.Table, error) {
+	database, table, err := name.In(call.Database)
+	if err != nil {
+		return nil, err
+	}
+	return Table(call.View, database, table)
+}
+
+// TablesIn lists a database's tables by name.
+func TablesIn(r state.Reader, database string) (tables []*pb.Table) {
+	for id := range tableIDs.Scan(r, nameKey(database)) {
+		tables = append(tables, Tables.Get(r, state.ID(id.Value)))
+	}
+	return tables
+}
+
+// TabletsOf lists a table's tablets by bucket.
+func TabletsOf(r state.Reader, table *pb.Table) []*pb.Tablet {
+	tablets := make([]*pb.Tablet, len(table.Tablets))
+	for bucket, id := range table.Tablets {
+		tablets[bucket] = Tablets.Get(r, state.ID(id))
+	}
+	return tablets
+}
+
+// ReplicaOn returns a tablet's replica on a backend, or nil.
+func ReplicaOn(tablet *pb.Tablet, backend int64) *pb.Replica {
+	for _, replica := range tablet.GetReplicas() {
+		if replica.Backend == backend {
+			return replica
+		}
+	}
+	return nil
+}
+
+// ReplicaCounts counts replicas by backend.
+func ReplicaCounts(r state.Reader) map[int64]int64 {
+	counts := map[int64]int64{}
+	for tablet := range Tablets.All(r) {
+		for _, replica := range tablet.Replicas {
+			counts[replica.Backend]++
+		}
+	}
+	return counts
+}
+
+// Cut describes a tablet as it stands, with its live replicas: first those that are complete.
+// One with a gap still serves the ranges that it has whole, and refuses the rest.
+func Cut(r state.Reader, tablet *pb.Tablet) *pb.TabletCut {
+	cut := &pb.TabletCut{Tablet: tablet.Id, Version: tablet.Version, EndOffset: tablet.EndOffset}
+	for _, gap := range []bool{false, true} {
+		for _, replica := range tablet.Replicas {
+			if backend := member.Backend(r, replica.Backend); backend.Alive && replica.HasGap() == gap {
+				cut.Sources = append(cut.Sources, &pb.LogSource{Backend: backend, Publish: slices.Collect(Unpublished.Scan(r, state.ID(backend.Id, tablet.Id)))})
+			}
+		}
+	}
+	return cut
+}

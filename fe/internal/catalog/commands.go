@@ -1,0 +1,161 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Handlers applies the package's commands.
+var Handlers = []state.Handler{
+	state.Handle(createDatabase), state.Handle(dropDatabase),
+	state.Returning(createTable), state.Handle(dropTable), state.Handle(truncateTable), state.Handle(alterTable),
+}
+
+const defaultReplicas = 3
+
+func createDatabase(tx *state.Tx, command *pb.CreateDatabase) error {
+	if Databases.Get(tx, nameKey(command.Name)) != nil {
+		return rpc.Errorf(rpc.DatabaseExists, "database '%s' already exists", command.Name)
+	}
+	Databases.Put(tx, nameKey(command.Name), &pb.Database{Name: command.Name, Id: ObjectIDs.Add(tx, 1)})
+	return nil
+}
+
+func dropDatabase(tx *state.Tx, command *pb.DropDatabase) error {
+	if _, err := Database(tx, command.Name); err != nil {
+		return err
+	}
+	for _, table := range TablesIn(tx, command.Name) {
+		remove(tx, table)
+	}
+	Databases.Delete(tx, nameKey(command.Name))
+	return nil
+}
+
+func createTable(tx *state.Tx, command *pb.CreateTable) (*pb.Table, error) {
+	table := command.Table
+	if _, err := Table(tx, table.Database, table.Name); err == nil {
+		return nil, rpc.Errorf(rpc.TableExists, "table '%s' already exists", table.FullName())
+	} else if rpc.CodeOf(err) != rpc.NoSuchTable {
+		return nil, err
+	}
+	backends := slices.Collect(member.Backends.All(tx))
+	table.Options.Replicas = cmp.Or(table.Options.Replicas, max(1, min(defaultReplicas, int32(len(backends)))))
+	if err := checkReplication(tx, table.Options); err != nil {
+		return nil, err
+	}
+	table.Id, table.Tablets = ObjectIDs.Add(tx, 1), nil
+	counts := ReplicaCounts(tx)
+	for bucket := range command.Buckets {
+		tablet := &pb.Tablet{Id: ObjectIDs.Add(tx, 1), Table: table.Id, Bucket: bucket, Version: EmptyVersion}
+		for _, backend := range leastLoaded(backends, counts)[:table.Options.Replicas] {
+			tablet.Replicas = append(tablet.Replicas, &pb.Replica{Backend: backend.Id, Version: EmptyVersion, LastFailedVersion: NoGap})
+			counts[backend.Id]++
+		}
+		Tablets.Put(tx, state.ID(tablet.Id), tablet)
+		table.Tablets = append(table.Tablets, tablet.Id)
+	}
+	tableIDs.Put(tx, nameKey(table.Database, table.Name), &pb.Counter{Value: table.Id})
+	store(tx, table)
+	return table, nil
+}
+
+func checkReplication(r state.Reader, options *pb.TableOptions) error {
+	if backends := len(slices.Collect(member.Backends.All(r))); int(options.Replicas) > backends {
+		return rpc.Errorf(rpc.Invalid, "replication_num is %d, but the cluster has %d backends", options.Replicas, backends)
+	}
+	if options.MinLoadReplicas > options.Replicas {
+		return rpc.Errorf(rpc.Invalid, "min_load_replica_num is %d, which is more than the replication_num of %d", options.MinLoadReplicas, options.Replicas)
+	}
+	return nil
+}
+
+// leastLoaded orders backends for a new replica: the live ones first, and then by load.
+func leastLoaded(backends []*pb.Backend, counts map[int64]int64) []*pb.Backend {
+	down := func(b *pb.Backend) int {
+		if b.Alive {
+			return 0
+		}
+		return 1
+	}
+	return slices.SortedFunc(slices.Values(backends), func(a, b *pb.Backend) int {
+		return cmp.Or(cmp.Compare(down(a), down(b)), cmp.Compare(counts[a.Id], counts[b.Id]), cmp.Compare(a.Id, b.Id))
+	})
+}
+
+// store saves a definition, and asks for a tiering round to bring the dataset in line with it.
+func store(tx *state.Tx, table *pb.Table) {
+	Tables.Put(tx, state.ID(table.Id), table)
+	if table.Options.LakeEnabled {
+		RequestTiering(tx, table)
+	}
+}
+
+// RequestTiering asks for a round that covers every row committed so far, and returns the lake with the request's number.
+func RequestTiering(tx *state.Tx, table *pb.Table) *pb.Lake {
+	lake := state.Clone(Lakes.Get(tx, state.ID(table.Id)))
+	if lake == nil {
+		lake = &pb.Lake{Table: table.Id, Offsets: make([]int64, len(table.Tablets))}
+	}
+	lake.Requested++
+	Lakes.Put(tx, state.ID(table.Id), lake)
+	return lake
+}
+
+func dropTable(tx *state.Tx, command *pb.DropTable) error {
+	table, err := TableByID(tx, command.Table)
+	if err == nil {
+		remove(tx, table)
+	}
+	return err
+}
+
+// remove leaves the files to the leader's loops, which delete what the catalog does not name.
+func remove(tx *state.Tx, table *pb.Table) {
+	for _, tablet := range TabletsOf(tx, table) {
+		for _, replica := range tablet.Replicas {
+			Unpublished.Delete(tx, state.ID(replica.Backend, tablet.Id))
+		}
+		Tablets.Delete(tx, state.ID(tablet.Id))
+	}
+	if table.LakeUri != "" {
+		DroppedLakes.Put(tx, state.ID(table.Id), &pb.DroppedLake{Table: table.Id, Uri: table.LakeUri})
+	}
+	Lakes.Delete(tx, state.ID(table.Id))
+	Tables.Delete(tx, state.ID(table.Id))
+	tableIDs.Delete(tx, nameKey(table.Database, table.Name))
+}
+
+// truncateTable makes a new table of the same definition, so that no load or
+// tiering round of the old one can reach it.
+func truncateTable(tx *state.Tx, command *pb.TruncateTable) error {
+	table, err := TableByID(tx, command.Table)
+	if err != nil {
+		return err
+	}
+	remove(tx, table)
+	_, err = createTable(tx, &pb.CreateTable{Table: state.Clone(table), Buckets: int32(len(table.Tablets))})
+	return err
+}
+
+func alterTable(tx *state.Tx, command *pb.AlterTable) error {
+	table, err := TableByID(tx, command.Expected.Id)
+	if err != nil {
+		return err
+	}
+	if !proto.Equal(table, command.Expected) {
+		return rpc.Errorf(rpc.Conflict, "another statement changed table '%s' meanwhile; run this one again", table.FullName())
+	}
+	if err := checkReplication(tx, command.Altered.Options); err != nil {
+		return err
+	}
+	store(tx, command.Altered)
+	return nil
+}

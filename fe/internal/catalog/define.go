@@ -1,0 +1,166 @@
+package catalog
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/internal/bucket"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/internal/schema"
+	"github.com/pennondb/pennon/rpc"
+)
+
+const (
+	defaultBuckets = 4
+	maxBuckets     = 4096
+)
+
+type createTableSyntax struct {
+	IfNotExists bool                `parser:"'CREATE' 'TABLE' @('IF' 'NOT' 'EXISTS')?"`
+	Name        statement.TableName `parser:"@@"`
+	Elements    []struct {
+		Constraint string        `parser:"@('PRIMARY'|'UNIQUE'|'KEY'|'INDEX'|'CONSTRAINT'|'FOREIGN'|'CHECK') (~(','|'('|')') | '(' ~')'* ')')*"`
+		Column     *columnSyntax `parser:"| @@"`
+	} `parser:"'(' @@ (',' @@)* ')' ('ENGINE' '=' 'OLAP')?"`
+	KeyModel   string                `parser:"(@('DUPLICATE'|'UNIQUE'|'AGGREGATE'|'PRIMARY') 'KEY' '(' ~')'* ')')?"`
+	Comment    statement.Text        `parser:"('COMMENT' '='? @String)?"`
+	HashKey    []statement.Text      `parser:"('DISTRIBUTED' 'BY' ('RANDOM' | 'HASH' '(' @(Word|Quoted) (',' @(Word|Quoted))* ')')"`
+	Buckets    string                `parser:"('BUCKETS' @Number)?)?"`
+	Properties *statement.Properties `parser:"('PROPERTIES' @@)?"`
+}
+
+type columnSyntax struct {
+	Name       statement.Text `parser:"@(Word|Quoted)"`
+	Type       []string       `parser:"@Word @('PRECISION'|'VARYING')? @('<' (Word|Number|'<'|'('|')'|',')+ '>'+)? @('(' Number (',' Number)? ')')? @'UNSIGNED'?"`
+	Attributes []struct {
+		NotNull     bool            `parser:"@('NOT' 'NULL')"`
+		Null        bool            `parser:"| @'NULL'"`
+		Default     string          `parser:"| 'DEFAULT' '-'? @(Word|String|Number) ('.' Number)?"`
+		Comment     *statement.Text `parser:"| 'COMMENT' @String"`
+		Unsupported string          `parser:"| @('PRIMARY'|'UNIQUE'|'AUTO_INCREMENT') 'KEY'?"`
+	} `parser:"@@*"`
+}
+
+// Names become parts of paths in the warehouse, and $ introduces a table's lake.
+var namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_-]{0,63}$`)
+
+// CheckName refuses a name that a database, table or index may not have.
+func CheckName(kind, name string) error {
+	if !namePattern.MatchString(name) {
+		return rpc.Errorf(rpc.Invalid, "%.80q cannot name a %s: use up to 64 letters, digits, _ and -", name, kind)
+	}
+	return nil
+}
+
+func unsupportedConstraint(word string) error {
+	switch word = strings.ToUpper(word); word {
+	case "PRIMARY", "UNIQUE", "AGGREGATE":
+		return rpc.Errorf(rpc.Unsupported, "%s KEY is unsupported: tables are append-only logs, and a table with such a key cannot tier to Lance", word)
+	case "KEY", "INDEX":
+		return rpc.Errorf(rpc.Unsupported, "%s inside CREATE TABLE is unsupported: use CREATE INDEX, or put a column of that name in backticks", word)
+	}
+	return rpc.Errorf(rpc.Unsupported, "%s is unsupported", word)
+}
+
+// define turns the statement into a table without an id.
+func (s *createTableSyntax) define(database, name, warehouse string) (*pb.CreateTable, error) {
+	if err := CheckName("table", name); err != nil {
+		return nil, err
+	}
+	if s.KeyModel != "" && !strings.EqualFold(s.KeyModel, "DUPLICATE") {
+		return nil, unsupportedConstraint(s.KeyModel)
+	}
+	table := &pb.Table{Database: database, Name: name, Comment: string(s.Comment), Options: defaultOptions(warehouse != "")}
+	for _, element := range s.Elements {
+		if element.Column == nil {
+			return nil, unsupportedConstraint(element.Constraint)
+		}
+		column, err := element.Column.define()
+		if err != nil {
+			return nil, err
+		}
+		table.Columns = append(table.Columns, column)
+	}
+	columns, err := checkColumns(table.Columns)
+	if err != nil {
+		return nil, err
+	}
+	if table.BucketKey, err = bucketKey(columns, s.HashKey); err != nil {
+		return nil, err
+	}
+	for _, position := range table.BucketKey {
+		// NULL has no bucket.
+		table.Columns[position].Nullable = false
+	}
+	command := &pb.CreateTable{Table: table, Buckets: defaultBuckets}
+	if s.Buckets != "" {
+		if err := statement.Integer(&command.Buckets, 1, maxBuckets)(s.Buckets); err != nil {
+			return nil, rpc.Errorf(rpc.Invalid, "BUCKETS cannot be %.20s: %v", s.Buckets, err)
+		}
+	}
+	return command, setOptions(table, s.Properties, warehouse)
+}
+
+func (s *columnSyntax) define() (*pb.Column, error) {
+	t, err := schema.ParseType(strings.Join(s.Type, " "))
+	if err != nil {
+		return nil, rpc.Errorf(rpc.Invalid, "column %s: %v", s.Name, err)
+	}
+	column := &pb.Column{Name: string(s.Name), Type: t.String(), Nullable: true}
+	for _, attribute := range s.Attributes {
+		switch {
+		case attribute.NotNull:
+			column.Nullable = false
+		case attribute.Comment != nil:
+			column.Comment = string(*attribute.Comment)
+		case attribute.Unsupported != "":
+			return nil, unsupportedConstraint(attribute.Unsupported)
+		case !strings.EqualFold(cmp.Or(attribute.Default, "NULL"), "NULL"):
+			return nil, rpc.Errorf(rpc.Unsupported, "column %s: a DEFAULT other than NULL is unsupported", s.Name)
+		}
+	}
+	return column, nil
+}
+
+func checkColumns(stored []*pb.Column) (schema.Schema, error) {
+	columns, err := pb.Schema(stored)
+	if err == nil {
+		err = columns.Validate()
+	}
+	if err != nil {
+		return nil, rpc.Errorf(rpc.Invalid, "%v", err)
+	}
+	return columns, nil
+}
+
+func bucketKey(columns schema.Schema, names []statement.Text) (key []int32, _ error) {
+	for _, name := range names {
+		position := columns.Index(string(name))
+		switch {
+		case position < 0:
+			return nil, rpc.Errorf(rpc.Invalid, "DISTRIBUTED BY names the unknown column %s", name)
+		case slices.Contains(key, int32(position)):
+			return nil, rpc.Errorf(rpc.Invalid, "DISTRIBUTED BY names column %s twice", name)
+		case !bucket.CanKey(columns[position].Type):
+			return nil, rpc.Errorf(rpc.Invalid, "rows cannot be distributed by column %s, which is %s", name, columns[position].Type)
+		}
+		key = append(key, int32(position))
+	}
+	return key, nil
+}
+
+func setOptions(table *pb.Table, properties *statement.Properties, warehouse string) error {
+	if err := properties.Apply(optionSetters(table.Options)); err != nil {
+		return err
+	}
+	if table.Options.LakeEnabled && table.LakeUri == "" {
+		if warehouse == "" {
+			return rpc.Errorf(rpc.Invalid, "table.datalake.enabled needs a warehouse: start the frontends with --warehouse")
+		}
+		table.LakeUri = strings.TrimSuffix(warehouse, "/") + "/" + table.Database + "/" + table.Name + ".lance"
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Statements defines the DDL. New tables tier into warehouse, which may be "".
+func Statements(warehouse string) []statement.Definition {
+	return []statement.Definition{
+		statement.Command("CREATE DATABASE, CREATE SCHEMA", runCreateDatabase),
+		statement.Command("DROP DATABASE, DROP SCHEMA", runDropDatabase),
+		statement.Command("CREATE TABLE", func(call *statement.Call, s *createTableSyntax) error { return runCreateTable(call, s, warehouse) }),
+		statement.Command("ALTER TABLE", func(call *statement.Call, s *alterTableSyntax) error { return runAlterTable(call, s, warehouse) }),
+		statement.Command("DROP TABLE", runDropTable),
+		statement.Command("TRUNCATE", runTruncate),
+		statement.Query("SHOW CREATE TABLE", "Table Create+Table", runShowCreateTable),
+	}
+}
+
+// tolerate forgives the errors that IF EXISTS or IF NOT EXISTS stands for.
+func tolerate(err error, wanted bool, codes ...rpc.Code) error {
+	if wanted && slices.Contains(codes, rpc.CodeOf(err)) {
+		return nil
+	}
+	return err
+}
+
+type createDatabaseSyntax struct {
+	IfNotExists bool           `parser:"'CREATE' ('DATABASE'|'SCHEMA') @('IF' 'NOT' 'EXISTS')?"`
+	Name        statement.Text `parser:"@(Word|Quoted)"`
+}
+
+func runCreateDatabase(call *statement.Call, s *createDatabaseSyntax) error {
+	name := string(s.Name)
+	if err := CheckName("database", name); err != nil {
+		return err
+	}
+	if slices.Contains([]string{"information_schema", "mysql"}, strings.ToLower(name)) {
+		return rpc.Errorf(rpc.Invalid, "the name %s is reserved", name)
+	}
+	return tolerate(state.Do(call, call.Log, &pb.CreateDatabase{Name: name}), s.IfNotExists, rpc.DatabaseExists)
+}
+
+type dropDatabaseSyntax struct {
+	IfExists bool           `parser:"'DROP' ('DATABASE'|'SCHEMA') @('IF' 'EXISTS')?"`
+	Name     statement.Text `parser:"@(Word|Quoted) 'FORCE'?"`
+}
+
+func runDropDatabase(call *statement.Call, s *dropDatabaseSyntax) error {
+	return tolerate(state.Do(call, call.Log, &pb.DropDatabase{Name: string(s.Name)}), s.IfExists, rpc.NoSuchDatabase)
+}
+
+func runCreateTable(call *statement.Call, s *createTableSyntax, warehouse string) error {
+	databaseName, name, err := s.Name.In(call.Database)
+	if err != nil {
+		return err
+	}
+	database, err := Database(call.View, databaseName)
+	if err != nil {
+		return err
+	}
+	command, err := s.define(database.Name, name, warehouse)
+	if err != nil {
+		return err
+	}
+	return tolerate(state.Do(call, call.Log, command), s.IfNotExists, rpc.TableExists)
+}
+
+type alterTableSyntax struct {
+	Name        statement.TableName   `parser:"'ALTER' 'TABLE' @@"`
+	Properties  *statement.Properties `parser:"( 'SET' @@"`
+	Columns     []*columnSyntax       `parser:"| 'ADD' 'COLUMN'? ('(' @@ (',' @@)* ')' | @@ (',' 'ADD' 'COLUMN'? @@)*)"`
+	Unsupported string                `parser:"| @Word (~EOF)* )"`
+}
+
+func runAlterTable(call *statement.Call, s *alterTableSyntax, warehouse string) error {
+	if s.Unsupported != "" {
+		return rpc.Errorf(rpc.Unsupported, "ALTER TABLE ... %s is unsupported; it takes ADD COLUMN and SET (...)", strings.ToUpper(s.Unsupported))
+	}
+	table, err := Resolve(call, s.Name)
+	if err != nil {
+		return err
+	}
+	altered := state.Clone(table)
+	for _, syntax := range s.Columns {
+		column, err := syntax.define()
+		if err != nil {
+			return err
+		}
+		if !column.Nullable {
+			return rpc.Errorf(rpc.Invalid, "column %s cannot be NOT NULL, since the rows that exist have no value for it", column.Name)
+		}
+		altered.Columns = append(altered.Columns, column)
+	}
+	if _, err := checkColumns(altered.Columns); err != nil {
+		return err
+	}
+	if err := setOptions(altered, s.Properties, warehouse); err != nil || proto.Equal(table, altered) {
+		return err
+	}
+	return state.Do(call, call.Log, &pb.AlterTable{Expected: table, Altered: altered})
+}
+
+type dropTableSyntax struct {
+	IfExists bool                `parser:"'DROP' 'TABLE' @('IF' 'EXISTS')?"`
+	Name     statement.TableName `parser:"@@ 'FORCE'?"`
+}
+
+func runDropTable(call *statement.Call, s *dropTableSyntax) error {
+	table, err := Resolve(call, s.Name)
+	if err == nil {
+		err = state.Do(call, call.Log, &pb.DropTable{Table: table.Id})
+	}
+	return tolerate(err, s.IfExists, rpc.NoSuchTable, rpc.NoSuchDatabase)
+}
+
+type truncateSyntax struct {
+	Name statement.TableName `parser:"'TRUNCATE' 'TABLE'? @@"`
+}
+
+func runTruncate(call *statement.Call, s *truncateSyntax) error {
+	table, err := Resolve(call, s.Name)
+	if err != nil {
+		return err
+	}
+	return state.Do(call, call.Log, &pb.TruncateTable{Table: table.Id})
+}
+
+type showCreateTableSyntax struct {
+	Name statement.TableName `parser:"'SHOW' 'CREATE' 'TABLE' @@"`
+}
+
+func runShowCreateTable(call *statement.Call, s *showCreateTableSyntax) (statement.Rows, error) {
+	table, err := Resolve(call, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	return statement.Rows{{table.Name, spellTable(table)}}, nil
+}
+
+// spellTable returns a CREATE TABLE that makes an equal table.
+func spellTable(table *pb.Table) string {
+	comment := func(lead, text string) string {
+		if text == "" {
+			return ""
+		}
+		return lead + "COMMENT " + statement.QuoteText(text)
+	}
+	var columns, key, properties []string
+	for _, column := range table.Columns {
+		line := "  " + statement.QuoteName(column.Name) + " " + column.Type
+		if !column.Nullable {
+			line += " NOT NULL"
+		}
+		columns = append(columns, line+comment(" ", column.Comment))
+	}
+	distribution := "RANDOM"
+	for _, position := range table.BucketKey {
+		key = append(key, statement.QuoteName(table.Columns[position].Name))
+		distribution = "HASH(" + strings.Join(key, ", ") + ")"
+	}
+	for _, pair := range spellOptions(table.Options) {
+		properties = append(properties, "  "+statement.QuoteText(pair[0])+" = "+statement.QuoteText(pair[1]))
+	}
+	return fmt.Sprintf("CREATE TABLE %s (\n%s\n)%s\nDISTRIBUTED BY %s BUCKETS %d\nPROPERTIES (\n%s\n)",
+		statement.QuoteName(table.Name), strings.Join(columns, ",\n"), comment("\n", table.Comment), distribution, len(table.Tablets), strings.Join(properties, ",\n"))
+}

@@ -1,0 +1,53 @@
+package member
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/raftlog"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Directory reaches the other nodes.
+type Directory struct {
+	Self    string
+	Current func() *state.View
+	Gossip  func(rpc.Role) []rpc.Member
+	Raft    *raftlog.Log
+	Pool    *rpc.Pool
+	Logger  *slog.Logger
+}
+
+// Frontend returns a frontend's addresses, from gossip or else from the log, or nil.
+func (d *Directory) Frontend(node string) *pb.Frontend {
+	for _, m := range d.Gossip(rpc.Frontend) {
+		if m.Node == node {
+			return &pb.Frontend{Node: m.Node, Name: m.Name, Mysql: m.MySQL, Http: m.HTTP, Rpc: m.RPC, Raft: m.Raft}
+		}
+	}
+	return frontends.Get(d.Current(), state.Name(node))
+}
+
+// DialFrontend returns a client of a frontend, or nil if its address is not known.
+func (d *Directory) DialFrontend(node string) pb.FrontendServiceClient {
+	frontend := d.Frontend(node)
+	if frontend == nil {
+		return nil
+	}
+	return pb.NewFrontendServiceClient(d.Pool.Conn(frontend.Rpc))
+}
+
+// Dial returns a client of a backend, and a context for calls to it that ends
+// when the log says that it is down. A paused backend would never answer.
+func (d *Directory) Dial(ctx context.Context, backend *pb.Backend) (pb.BackendServiceClient, context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for state.Sleep(ctx, 250*time.Millisecond) && Backend(d.Current(), backend.Id).GetAlive() {
+		}
+	}()
+	return pb.NewBackendServiceClient(d.Pool.Conn(backend.Rpc)), ctx, cancel
+}

@@ -1,0 +1,80 @@
+// Package setting holds the cluster's settings, which SET GLOBAL changes through the log.
+package setting
+
+import (
+	"math"
+	"strings"
+
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Setting is a whole number from 0 to Max. A Max of 1 makes it a switch.
+type Setting struct {
+	Name         string
+	Default, Max int64
+	// PerConnection lets a connection have a value of its own.
+	PerConnection bool
+}
+
+// The settings.
+var (
+	Spread          = Setting{Name: "external_scan_consistent_hash_spread_num", Default: 1, Max: math.MaxInt32, PerConnection: true}
+	FileCache       = Setting{Name: "enable_file_cache", Default: 1, Max: 1, PerConnection: true}
+	ConsistentHash  = Setting{Name: "use_consistent_hash_for_external_scan", Max: 1, PerConnection: true}
+	DisableRepair   = Setting{Name: "disable_tablet_scheduler", Max: 1}
+	ReplaceAfter    = Setting{Name: "tablet_replace_after_seconds", Default: 300, Max: math.MaxInt32}
+	JobsPerTable    = Setting{Name: "lance_index_job_max_unresolved_per_table", Default: 8, Max: math.MaxInt32}
+	JobsPerCatalog  = Setting{Name: "lance_index_job_max_unresolved_per_catalog", Default: 64, Max: math.MaxInt32}
+	JobsPerCluster  = Setting{Name: "lance_index_job_max_unresolved_global", Default: 256, Max: math.MaxInt32}
+	JobsPerBackend  = Setting{Name: "lance_index_job_max_running_per_backend", Default: 1, Max: math.MaxInt32}
+	JobRetention    = Setting{Name: "lance_index_job_retention_seconds", Default: 7 * 24 * 3600, Max: math.MaxInt32}
+	LocalFileWrites = Setting{Name: "enable_lance_index_local_file_mutation", Max: 1}
+)
+
+// All lists the settings.
+var All = []Setting{
+	Spread, FileCache, ConsistentHash, DisableRepair, ReplaceAfter,
+	JobsPerTable, JobsPerCatalog, JobsPerCluster, JobsPerBackend, JobRetention, LocalFileWrites,
+}
+
+// Only values that were set are stored, and they keep their meaning if a default changes.
+var stored = state.Collection[*pb.Setting]("setting")
+
+// Find looks a setting up by name.
+func Find(name string) (Setting, bool) {
+	for _, s := range All {
+		if strings.EqualFold(s.Name, name) {
+			return s, true
+		}
+	}
+	return Setting{}, false
+}
+
+// Get returns the cluster's value.
+func (s Setting) Get(r state.Reader) int64 {
+	if set := stored.Get(r, state.Name(s.Name)); set != nil {
+		return set.Value
+	}
+	return s.Default
+}
+
+// On reports whether a switch is on for the cluster.
+func (s Setting) On(r state.Reader) bool { return s.Get(r) != 0 }
+
+// Micros returns a setting in seconds as a stored duration.
+func (s Setting) Micros(r state.Reader) int64 { return s.Get(r) * 1_000_000 }
+
+// Handlers applies the package's commands.
+var Handlers = []state.Handler{state.Handle(set)}
+
+func set(tx *state.Tx, command *pb.SetSettings) error {
+	for _, change := range command.Settings {
+		if change.Value < 0 {
+			return rpc.Errorf(rpc.Invalid, "%s cannot be negative", change.Name)
+		}
+		stored.Put(tx, state.Name(change.Name), change)
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package statement lets a capability define SQL statements of its own: a
+// grammar, the columns of the result, and a function that runs it.
+package statement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/alecthomas/participle/v2"
+
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Call is one run of a statement.
+type Call struct {
+	context.Context
+	state.Log
+	// Database is the connection's current one, or "".
+	Database string
+	// View is the state that the statement reads, fresh as of its start.
+	View *state.View
+}
+
+// Rows is a statement's result. A value is a string, an int64 or nil.
+type Rows [][]any
+
+// Column describes a column of a result.
+type Column struct {
+	Name    string
+	Integer bool
+}
+
+// Columns reads a list such as "JobId# State", where # marks an integer.
+func Columns(list string) (columns []Column) {
+	for name := range strings.FieldsSeq(list) {
+		name, integer := strings.CutSuffix(name, "#")
+		columns = append(columns, Column{Name: strings.ReplaceAll(name, "+", " "), Integer: integer})
+	}
+	return columns
+}
+
+// Definition is a kind of statement.
+type Definition struct {
+	// Openings are the words with which its statements begin.
+	Openings []string
+	// Columns is nil for a statement that returns no rows.
+	Columns []Column
+	// Listing marks a statement that changes nothing, and takes WHERE, ORDER BY and LIMIT.
+	Listing bool
+	Parse   func(text string) (Runner, error)
+}
+
+// Runner runs a parsed statement.
+type Runner func(*Call) (Rows, error)
+
+// Query defines a statement that returns rows. G is its participle grammar, and
+// openings is a comma-separated list. Columns are as for Columns, with + for a space.
+func Query[G any](openings, columns string, run func(*Call, *G) (Rows, error)) Definition {
+	parser := sync.OnceValue(func() *participle.Parser[G] {
+		return participle.MustBuild[G](participle.Lexer(tokenizer{}), participle.CaseInsensitive("Word"))
+	})
+	return Definition{Openings: strings.Split(openings, ", "), Columns: Columns(columns), Parse: func(text string) (Runner, error) {
+		if len(text) > maxStatementBytes || !utf8.ValidString(text) {
+			return nil, rpc.Errorf(rpc.Invalid, "this kind of statement must be valid UTF-8 of at most %d bytes", maxStatementBytes)
+		}
+		parsed, err := parser().ParseString("", text)
+		if err != nil {
+			return nil, syntaxError(text, err)
+		}
+		return func(call *Call) (Rows, error) { return run(call, parsed) }, nil
+	}}
+}
+
+const maxStatementBytes = 1 << 20
+
+// Listing defines a Query that changes nothing.
+func Listing[G any](openings, columns string, run func(*Call, *G) (Rows, error)) Definition {
+	definition := Query(openings, columns, run)
+	definition.Listing = true
+	return definition
+}
+
+// Command defines a statement that returns no rows.
+func Command[G any](openings string, run func(*Call, *G) error) Definition {
+	return Query(openings, "", func(call *Call, parsed *G) (Rows, error) { return nil, run(call, parsed) })
+}
+
+// SyntaxError points at the place where a statement stopped making sense.
+type SyntaxError struct{ message string }
+
+func (e *SyntaxError) Error() string { return e.message }
+
+func syntaxError(text string, err error) error {
+	located, ok := errors.AsType[participle.Error](err)
+	if !ok {
+		return &SyntaxError{err.Error()}
+	}
+	offset := min(located.Position().Offset, len(text))
+	place := "at the end of the statement"
+	if offset < len(text) {
+		before := text[:offset]
+		place = fmt.Sprintf("at line %d, column %d, near %.30q", strings.Count(before, "\n")+1,
+			utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])+1, text[offset:])
+	}
+	return &SyntaxError{fmt.Sprintf("syntax error %s: %.200s", place, located.Message())}
+}
+
+// Flag spells a truth value in a result.
+func Flag(value bool) string { return fmt.Sprint(value) }
+
+// Time spells a stored time in a result, in UTC. Zero is NULL.
+func Time(micros int64) any {
+	if micros == 0 {
+		return nil
+	}
+	return time.UnixMicro(micros).UTC().Format(time.DateTime)
+}
