@@ -16,8 +16,10 @@ import (
 
 const (
 	defaultRefineFactor = 10
-	leastDefaultProbes  = 20
-	defaultProbeShare   = 10 // one partition in so many
+	// Dot quantises whole vectors, not offsets, so its estimates are coarser.
+	defaultDotRefineFactor = 30
+	leastDefaultProbes     = 20
+	defaultProbeShare      = 10 // one partition in so many
 )
 
 // Query asks for the rows whose vectors are nearest to Vector.
@@ -32,7 +34,7 @@ type Query struct {
 	// an index. Zero means a tenth of them, and at least 20.
 	Probes int
 	// RefineFactor times K rows are taken from the index and ranked by their
-	// exact distances. Zero means 10.
+	// exact distances. Zero means 10, or 30 for Dot.
 	RefineFactor int
 	// Exact compares every row, and uses no index.
 	Exact bool
@@ -117,9 +119,12 @@ func (d *Dataset) newSearch(ctx context.Context, q Query) (*search, error) {
 	if s.Metric = cmp.Or(s.Metric, L2); s.Exact {
 		s.segments = nil
 	}
+	if s.Metric == Dot {
+		s.RefineFactor = cmp.Or(s.RefineFactor, defaultDotRefineFactor)
+	}
 	rows := int(max(d.Rows(), 1))
 	s.K = min(s.K, rows)
-	s.answer, s.candidates = newNearest(s.K), newNearest(s.K*min(cmp.Or(q.RefineFactor, defaultRefineFactor), rows/s.K+1))
+	s.answer, s.candidates = newNearest(s.K), newNearest(s.K*min(cmp.Or(s.RefineFactor, defaultRefineFactor), rows/s.K+1))
 	s.distance, err = distanceFrom(s.Metric, q.Vector, dimension(column.Arrow.Type))
 	return s, err
 }

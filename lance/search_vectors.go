@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -66,8 +66,9 @@ func (r *blockReader) blockOf(address uint64) blockID {
 // key names a block by its files, which stay the same from version to version.
 func (r *blockReader) key(id blockID) string {
 	if r.keyPrefix == "" || r.keyFragment != id.fragment {
-		files := strings.Join(filesHolding(r.dataset.fragment(id.fragment), r.column), " ")
-		r.keyFragment, r.keyPrefix = id.fragment, "vectors "+files+" "+strconv.Itoa(int(r.column.Id))+" "+strconv.FormatInt(r.rows, 10)+" "
+		// A fragment that has no file for the column is told apart by its length.
+		f := r.dataset.fragment(id.fragment)
+		r.keyFragment, r.keyPrefix = id.fragment, fmt.Sprintln("vectors", filesHolding(f, r.column), f.PhysicalRows, r.column.Id, r.rows)
 	}
 	return r.keyPrefix + strconv.FormatInt(id.start, 10)
 }

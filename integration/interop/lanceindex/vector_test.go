@@ -3,13 +3,9 @@
 package lanceindex
 
 import (
-	"compress/gzip"
 	"flag"
-	"io"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/pennondb/pennon/integration/internal/fashion"
 	"github.com/pennondb/pennon/lance"
 )
 
@@ -157,7 +154,7 @@ func TestRecallMatchesTheSDK(t *testing.T) {
 		if *fashionDir != "" {
 			t.Run("fashion/"+string(metric), func(t *testing.T) {
 				tb := newTable(t)
-				tb.create(784, arrow.PrimitiveTypes.Float32, lance.CreateOptions{})
+				tb.create(fashion.Dim, arrow.PrimitiveTypes.Float32, lance.CreateOptions{})
 				tb.append(0, tb.images("train"))
 				tb.compareRecall(tb.images("t10k")[:500], lance.IndexSpec{Metric: metric, Partitions: 128, SubVectors: 49}, lance.Query{Probes: 8, RefineFactor: 5})
 			})
@@ -173,21 +170,8 @@ func TestRecallMatchesTheSDK(t *testing.T) {
 	}
 }
 
-// images reads a file of Fashion-MNIST (Xiao, Rasul and Vollgraf, Zalando Research).
-func (t *table) images(set string) (vectors [][]float32) {
-	f, err := os.Open(filepath.Join(*fashionDir, set+"-images-idx3-ubyte.gz"))
+func (t *table) images(set string) [][]float32 {
+	pixels, err := fashion.Pixels(*fashionDir, set)
 	t.check(err)
-	defer f.Close()
-	unzipped, err := gzip.NewReader(f)
-	t.check(err)
-	data, err := io.ReadAll(unzipped)
-	t.check(err)
-	for pixels := range slices.Chunk(data[16:], 784) {
-		vector := make([]float32, len(pixels))
-		for i, p := range pixels {
-			vector[i] = float32(p)
-		}
-		vectors = append(vectors, vector)
-	}
-	return vectors
+	return slices.Collect(slices.Chunk(pixels, fashion.Dim))
 }

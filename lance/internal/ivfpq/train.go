@@ -2,8 +2,10 @@ package ivfpq
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"github.com/pennondb/pennon/lance/internal/fault"
@@ -82,7 +84,8 @@ func (s *Sample) Train(ctx context.Context, half bool, progress func(fraction fl
 	steps := 0.0
 	centroids, err := kmeans.Train(ctx, s.vectors[:min(n, samplesPerCentroid*shape.Partitions)*shape.Dim], shape.Dim, kmeans.Options{
 		Clusters: shape.Partitions, Iterations: centroidIterations, Workers: workers, Random: s.random,
-		Step: func() { steps++; progress(centroidShare * steps / centroidIterations) },
+		Spherical: shape.Metric == Dot && s.lengthsAreAlike(),
+		Step:      func() { steps++; progress(centroidShare * steps / centroidIterations) },
 	})
 	if err != nil {
 		return nil, err
@@ -103,6 +106,19 @@ func (s *Sample) Train(ctx context.Context, half bool, progress func(fraction fl
 	}
 	s.vectors = nil
 	return newModel(shape, stored, newTensor(codebook, shape.Dim, element)), nil
+}
+
+// lengthsAreAlike reports whether the vectors' lengths vary by less than a
+// fifth. Then direction decides an inner product. Otherwise length matters
+// too, and centroids must keep theirs to lead a query to the long vectors.
+func (s *Sample) lengthsAreAlike() bool {
+	var n, sum, squares float64
+	for vector := range slices.Chunk(s.vectors, s.shape.Dim) {
+		square := float64(simd.Dot(vector, vector))
+		n, sum, squares = n+1, sum+math.Sqrt(square), squares+square
+	}
+	mean := sum / n
+	return squares/n-mean*mean < mean*mean/25
 }
 
 // trainCodebook clusters each sub-vector of the first n vectors.

@@ -1,4 +1,4 @@
-// Package kmeans clusters vectors by Euclidean distance.
+// Package kmeans clusters vectors.
 package kmeans
 
 import (
@@ -24,6 +24,7 @@ type Options struct {
 	Iterations int // at most
 	Workers    int
 	Random     *rand.Rand
+	Spherical  bool   // cluster by direction, around centroids of length 1
 	Step       func() // called after each iteration, if not nil
 }
 
@@ -47,10 +48,10 @@ func Train(ctx context.Context, points []float32, dim int, opts Options) ([]floa
 	if err := r.seed(ctx); err != nil {
 		return nil, err
 	}
-	previous := make([]uint32, n)
+	previous, pack := make([]uint32, n), simd.PackL2
 	for iteration := range opts.Iterations {
 		r.cluster, previous = previous, r.cluster
-		panels := simd.PackL2(r.centroids, dim)
+		panels := pack(r.centroids, dim)
 		err := parallel.Chunks(ctx, r.Workers, n, chunkRows, func(start, end int) {
 			panels.Nearest(points[start*dim:], dim, r.cluster[start:end])
 		})
@@ -58,6 +59,10 @@ func Train(ctx context.Context, points []float32, dim int, opts Options) ([]floa
 			return nil, err
 		}
 		r.reseed(r.moveToMeans())
+		if opts.Spherical {
+			r.normalize()
+			pack = simd.PackDot
+		}
 		if opts.Step != nil {
 			opts.Step()
 		}
@@ -140,6 +145,17 @@ func (r *run) reseed(empty []int) {
 	draw := r.drawByDistance()
 	for _, c := range empty {
 		copy(r.centroid(c), draw())
+	}
+}
+
+func (r *run) normalize() {
+	for c := range r.Clusters {
+		centroid := r.centroid(c)
+		if length := float32(math.Sqrt(float64(simd.Dot(centroid, centroid)))); length > 0 {
+			for d := range centroid {
+				centroid[d] /= length
+			}
+		}
 	}
 }
 

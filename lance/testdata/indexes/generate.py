@@ -31,8 +31,12 @@ def rows(start: int, end: int) -> pa.Table:
 def indexed(path: Path, metric: str, bits: int, stable: bool = False) -> lance.LanceDataset:
     """Four indexes of two segments each, with rows deleted since."""
     ds = lance.write_dataset(rows(0, 300), path, max_rows_per_file=150, enable_stable_row_ids=stable)
-    ds.create_index("single", "IVF_PQ", metric="l2", num_partitions=4, num_sub_vectors=4)
-    ds.create_index("half", "IVF_PQ", metric=metric, num_partitions=4, num_sub_vectors=8, num_bits=bits)
+    # Left to itself, the SDK gives so few rows a single partition.
+    centroids = np.eye(4, DIM, dtype="float32")
+    ds.create_index("single", "IVF_PQ", num_partitions=4, ivf_centroids=centroids, num_sub_vectors=8, num_bits=bits)
+    ds.create_index(
+        "half", "IVF_PQ", metric=metric, num_partitions=4, ivf_centroids=centroids.astype("float16"), num_sub_vectors=2
+    )
     ds.create_scalar_index("n", "BTREE")
     ds.create_scalar_index("tag", "BITMAP")
     ds.insert(rows(300, 360))
@@ -42,7 +46,7 @@ def indexed(path: Path, metric: str, bits: int, stable: bool = False) -> lance.L
 
 
 def plain(path: Path) -> lance.LanceDataset:
-    return indexed(path, "cosine", 8)
+    return indexed(path, "cosine", 4)
 
 
 def stable(path: Path) -> lance.LanceDataset:
@@ -54,7 +58,7 @@ def stable(path: Path) -> lance.LanceDataset:
 
 def reuse(path: Path) -> lance.LanceDataset:
     """The index files of the first two fragments keep their old addresses."""
-    ds = indexed(path, "l2", 4)
+    ds = indexed(path, "l2", 8)
     ds.optimize.compact_files(defer_index_remap=True, materialize_deletions=False)
     ds.create_scalar_index("id", "BTREE")
     return ds
