@@ -38,6 +38,8 @@ type Options struct {
 	Frontends, Backends int
 	// FreePorts gives a new cluster unused ports in place of the default ones.
 	FreePorts bool
+	// Env is added to each process's environment, as NAME=value.
+	Env []string
 	// OnExit, if set, hears of each process that ends by itself or is killed
 	// by someone else, once the cluster has started.
 	OnExit func(error)
@@ -53,6 +55,7 @@ type Cluster struct {
 	info      Info
 	processes map[string]*process
 	onExit    func(error)
+	env       []string
 	published bool
 	stopped   bool
 }
@@ -71,7 +74,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.onExit = options.OnExit
+	c.onExit, c.env = options.OnExit, options.Env
 	return c, nil
 }
 

@@ -26,7 +26,7 @@ type process struct {
 	fate error
 }
 
-func startProcess(node Node, logPath string, onExit func(error)) (*process, error) {
+func startProcess(node Node, env []string, logPath string, onExit func(error)) (*process, error) {
 	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
@@ -38,6 +38,7 @@ func startProcess(node Node, logPath string, onExit func(error)) (*process, erro
 	}
 	command := exec.Command(node.Command[0], node.Command[1:]...)
 	command.Stdout, command.Stderr, command.SysProcAttr = log, log, childAttributes()
+	command.Env = append(os.Environ(), env...)
 
 	p := &process{node: node, exited: make(chan struct{})}
 	started := make(chan error)

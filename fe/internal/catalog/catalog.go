@@ -74,9 +74,17 @@ func TableByID(r state.Reader, id int64) (*pb.Table, error) {
 // ErrTableGone is the error of work on a table that has been dropped since.
 var ErrTableGone = rpc.Errorf(rpc.NoSuchTable, "the table was dropped or truncated meanwhile")
 
-// Resolve returns the table that a statement names.
-func Resolve(call *statement.Call, name statement.TableName) (*pb.Table, error) {
+// Object names a table for a check of rights.
+func Object(table *pb.Table) statement.Object {
+	return statement.Object{Database: table.Database, Table: table.Name}
+}
+
+// Resolve returns the table that a statement names, if the account has the right to it.
+func Resolve(call *statement.Call, right statement.Right, name statement.TableName) (*pb.Table, error) {
 	database, table, err := name.In(call.Database)
+	if err == nil {
+		err = call.Require(right, statement.Object{Database: database, Table: table})
+	}
 	if err != nil {
 		return nil, err
 	}

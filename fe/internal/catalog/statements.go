@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ type createDatabaseSyntax struct {
 
 func runCreateDatabase(call *statement.Call, s *createDatabaseSyntax) error {
 	name := string(s.Name)
-	if err := CheckName("database", name); err != nil {
+	if err := cmp.Or(call.Require(statement.Create, statement.Object{Database: name}), CheckName("database", name)); err != nil {
 		return err
 	}
 	if slices.Contains([]string{"information_schema", "mysql"}, strings.ToLower(name)) {
@@ -56,11 +57,17 @@ type dropDatabaseSyntax struct {
 }
 
 func runDropDatabase(call *statement.Call, s *dropDatabaseSyntax) error {
+	if err := call.Require(statement.Drop, statement.Object{Database: string(s.Name)}); err != nil {
+		return err
+	}
 	return tolerate(state.Do(call, call.Log, &pb.DropDatabase{Name: string(s.Name)}), s.IfExists, rpc.NoSuchDatabase)
 }
 
 func runCreateTable(call *statement.Call, s *createTableSyntax, warehouse string) error {
 	databaseName, name, err := s.Name.In(call.Database)
+	if err == nil {
+		err = call.Require(statement.Create, statement.Object{Database: databaseName, Table: name})
+	}
 	if err != nil {
 		return err
 	}
@@ -86,7 +93,7 @@ func runAlterTable(call *statement.Call, s *alterTableSyntax, warehouse string) 
 	if s.Unsupported != "" {
 		return rpc.Errorf(rpc.Unsupported, "ALTER TABLE ... %s is unsupported; it takes ADD COLUMN and SET (...)", strings.ToUpper(s.Unsupported))
 	}
-	table, err := Resolve(call, s.Name)
+	table, err := Resolve(call, statement.Alter, s.Name)
 	if err != nil {
 		return err
 	}
@@ -116,7 +123,7 @@ type dropTableSyntax struct {
 }
 
 func runDropTable(call *statement.Call, s *dropTableSyntax) error {
-	table, err := Resolve(call, s.Name)
+	table, err := Resolve(call, statement.Drop, s.Name)
 	if err == nil {
 		err = state.Do(call, call.Log, &pb.DropTable{Table: table.Id})
 	}
@@ -128,7 +135,7 @@ type truncateSyntax struct {
 }
 
 func runTruncate(call *statement.Call, s *truncateSyntax) error {
-	table, err := Resolve(call, s.Name)
+	table, err := Resolve(call, statement.Drop, s.Name)
 	if err != nil {
 		return err
 	}
@@ -140,7 +147,7 @@ type showCreateTableSyntax struct {
 }
 
 func runShowCreateTable(call *statement.Call, s *showCreateTableSyntax) (statement.Rows, error) {
-	table, err := Resolve(call, s.Name)
+	table, err := Resolve(call, statement.Any, s.Name)
 	if err != nil {
 		return nil, err
 	}

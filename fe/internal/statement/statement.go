@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/participle/v2"
 
+	"github.com/pennondb/pennon/fe/internal/setting"
 	"github.com/pennondb/pennon/fe/internal/state"
 	"github.com/pennondb/pennon/rpc"
 )
@@ -25,6 +26,20 @@ type Call struct {
 	Database string
 	// View is the state that the statement reads, fresh as of its start.
 	View *state.View
+	// User names the account, and Rights says what it may do.
+	User string
+	Rights
+	Connection
+}
+
+// Connection is what outlives a statement.
+type Connection interface {
+	// Setting returns the connection's own value, if it has one, or else the cluster's in r.
+	Setting(r state.Reader, s setting.Setting) int64
+	// Locals holds what capabilities remember of the connection, under keys of their own types.
+	Locals() *sync.Map
+	// Warn adds a line to SHOW WARNINGS.
+	Warn(message string)
 }
 
 // Rows is a statement's result. A value is a string, an int64 or nil.

@@ -1,0 +1,35 @@
+// Package env is what a frontend gives each of its capabilities.
+package env
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pb"
+)
+
+// Env is one frontend's surroundings.
+type Env struct {
+	Log       state.Log
+	Directory *member.Directory
+	Datasets  *lake.Datasets
+	// S3 reaches the warehouse. It is the node's configuration, so its keys never enter the log.
+	S3     *pb.S3Access
+	Logger *slog.Logger
+}
+
+// Location says where a log table's dataset is.
+func (e *Env) Location(table int64, uri string) *pb.LakeLocation {
+	return &pb.LakeLocation{Table: table, Uri: uri, S3: e.S3}
+}
+
+// Capability is a part of the frontend with statements and work of its own.
+type Capability interface {
+	Statements() []statement.Definition
+	// Lead runs for as long as this frontend leads in one term.
+	Lead(ctx context.Context, term state.Term)
+}

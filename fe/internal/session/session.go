@@ -1,0 +1,98 @@
+// Package session is a MySQL connection as the SQL engine holds it, and the way
+// from the engine's context to the running statement.
+package session
+
+import (
+	"sync"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"github.com/pennondb/pennon/fe/internal/setting"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+)
+
+// Session implements sql.Session.
+type Session struct {
+	*sql.BaseSession
+	log    state.Log
+	rights func(r state.Reader, user string) statement.Rights
+	locals sync.Map
+
+	mu       sync.Mutex
+	view     *state.View
+	settings map[string]int64
+}
+
+// New starts a connection. rights looks an account up in a state.
+func New(base *sql.BaseSession, log state.Log, rights func(r state.Reader, user string) statement.Rights) *Session {
+	return &Session{BaseSession: base, log: log, rights: rights, settings: map[string]int64{}}
+}
+
+// Of returns the connection of a statement.
+func Of(ctx *sql.Context) *Session { return ctx.Session.(interface{ self() *Session }).self() }
+
+func (s *Session) self() *Session { return s }
+
+// NextStatement forgets the state that the last statement read.
+func (s *Session) NextStatement() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.view = nil
+}
+
+// Call returns the running statement. Only its first use asks the leader, so a
+// statement reads one state throughout, and one that reads none needs no leader.
+func Call(ctx *sql.Context) (*statement.Call, error) {
+	s := Of(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.view == nil {
+		view, err := s.log.Fresh(ctx)
+		if err != nil {
+			return nil, SQLError(err)
+		}
+		s.view = view
+	}
+	return s.CallOn(ctx, s.view), nil
+}
+
+// CallOn returns the running statement with a state of the caller's choice.
+func (s *Session) CallOn(ctx *sql.Context, view *state.View) *statement.Call {
+	user := s.Client().User
+	return &statement.Call{
+		Context: ctx, Log: s.log, Database: s.BaseSession.GetCurrentDatabase(), View: view,
+		User: user, Rights: s.rights(view, user), Connection: connection{s},
+	}
+}
+
+// Override gives the connection its own value of a setting.
+func (s *Session) Override(name string, value int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settings[name] = value
+}
+
+// Inherit undoes Override.
+func (s *Session) Inherit(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.settings, name)
+}
+
+type connection struct{ *Session }
+
+func (c connection) Setting(r state.Reader, s setting.Setting) int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if own, ok := c.settings[s.Name]; ok {
+		return own
+	}
+	return s.Get(r)
+}
+
+func (c connection) Locals() *sync.Map { return &c.locals }
+
+func (c connection) Warn(message string) {
+	c.BaseSession.Warn(&sql.Warning{Level: "Warning", Code: genericCode, Message: message})
+}
