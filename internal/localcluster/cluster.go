@@ -131,7 +131,7 @@ func (c *Cluster) spawn(name string) (*process, error) {
 	case previous != nil && !previous.hasExited():
 		return previous, nil
 	}
-	p, err := startProcess(*node, c.LogPath(name), c.reportExit)
+	p, err := startProcess(*node, c.env, c.LogPath(name), c.reportExit)
 	if err != nil {
 		return nil, err
 	}
