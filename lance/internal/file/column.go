@@ -24,6 +24,7 @@ type column struct {
 	file  *fetch.File
 	pages func() ([]*storedPage, error)
 	lists func() (map[*storedPage]listPage, error) // for a list of format 2.0
+	last  atomic.Pointer[extent]
 }
 
 type storedPage struct {
@@ -148,11 +149,34 @@ func (c *column) read(ctx context.Context, open opener, path levels.Path, shape 
 	for _, f := range fetched {
 		stored += f.Bytes
 	}
-	out.Values.Reserve(int(fetch.Total(rows)), stored)
+	n := fetch.Total(rows)
+	c.last.Load().reserve(out, n, stored)
 	for _, f := range fetched {
 		if err := f.Decode(out); err != nil {
 			return nil, err
 		}
 	}
+	c.last.Store(&extent{rows: n, levels: len(out.Rep), values: out.Values.N, bytes: len(out.Values.Data)})
 	return out, nil
+}
+
+// extent is how much a read came to. The next is likely to be in proportion.
+type extent struct {
+	rows                  int64
+	levels, values, bytes int
+}
+
+// reserve spares out most of its growing, which costs as much as decoding does.
+func (e *extent) reserve(out *levels.Column, rows int64, storedBytes int) {
+	const maxGuess = 64 << 20
+	if e == nil || e.rows == 0 {
+		out.Values.Reserve(int(rows), storedBytes, storedBytes)
+		return
+	}
+	guess := func(n int) int { return int(min(float64(n)*float64(rows)/float64(e.rows)*1.1, maxGuess)) }
+	values := int(rows)
+	if e.levels > 0 {
+		values, out.Rep = guess(e.values), block.Grow(out.Rep, min(guess(e.levels), 8*storedBytes))
+	}
+	out.Values.Reserve(values, guess(e.bytes), storedBytes)
 }

@@ -87,14 +87,16 @@ func (b *Block) Bytes(lo, hi int) []byte {
 	return Bitmap(b.Data, lo*b.Bits, (hi-lo)*b.Bits)
 }
 
-// Reserve makes room for n more values, given how many bytes store them. That
-// caps the guess, so that a false count cannot size the allocation.
-func (b *Block) Reserve(n, storedBytes int) {
+// Reserve makes room for n more values, of textBytes in all if they vary in
+// width. storedBytes, their size in the file, caps the guess, so that a false
+// count cannot size the allocation.
+func (b *Block) Reserve(n, textBytes, storedBytes int) {
 	const maxRatio = 64
+	limit := storedBytes * maxRatio
 	if b.Variable {
-		b.Offsets = Grow(b.Offsets, min(n, storedBytes*maxRatio/8))
+		b.Offsets, b.Data = Grow(b.Offsets, min(n, limit)), Grow(b.Data, min(textBytes, limit))
 	} else if b.Bits > 0 {
-		b.Data = Grow(b.Data, min(n, storedBytes*maxRatio*8/b.Bits)*b.Bits/8+1)
+		b.Data = Grow(b.Data, min(n, limit*8/b.Bits)*b.Bits/8+1)
 	}
 }
 

@@ -2,6 +2,7 @@ package block
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -77,12 +78,8 @@ func (b *Block) Gather(items, indices *Block, lo, hi int) error {
 	var batch [512]uint32
 	for raw := indices.Bytes(lo, hi); len(raw) > 0; {
 		picks := batch[:min(len(batch), len(raw)/size)]
-		for i := range picks {
-			index := Uint(raw[i*size : (i+1)*size])
-			if index >= uint64(items.N) {
-				return fault.Corruptf("index %d into a dictionary of %d", index, items.N)
-			}
-			picks[i] = uint32(index)
+		if highest := readIndices(picks, raw, size); highest >= uint64(items.N) {
+			return fault.Corruptf("index %d into a dictionary of %d", highest, items.N)
 		}
 		if err := b.pick(items, picks); err != nil {
 			return err
@@ -92,15 +89,27 @@ func (b *Block) Gather(items, indices *Block, lo, hi int) error {
 	return nil
 }
 
+func readIndices(picks []uint32, raw []byte, size int) (highest uint64) {
+	if size == 4 {
+		copy(arrow.GetBytes(picks), raw)
+		return uint64(slices.Max(picks))
+	}
+	for i := range picks {
+		index := Uint(raw[i*size : (i+1)*size])
+		picks[i], highest = uint32(index), max(highest, index)
+	}
+	return highest
+}
+
 func (b *Block) pick(items *Block, picks []uint32) error {
 	switch {
 	case b.Variable:
 		return b.pickVariable(items, picks)
 	case b.Bits == 64 && len(b.Dims) == 0:
 		b.Data = Extend(b.Data, 8*len(picks))
-		out := b.Data[8*b.N:]
+		out, from := b.Data[8*b.N:], items.Data
 		for i, index := range picks {
-			*(*[8]byte)(out[8*i:]) = [8]byte(items.Data[8*int(index):])
+			*(*[8]byte)(out[8*i : 8*i+8]) = [8]byte(from[8*int(index) : 8*int(index)+8])
 		}
 		b.N += len(picks)
 	default:
@@ -114,9 +123,9 @@ func (b *Block) pick(items *Block, picks []uint32) error {
 func (b *Block) pickVariable(items *Block, picks []uint32) error {
 	const short = 16 // a copy of fixed size needs no call
 	b.Offsets = Extend(b.Offsets, len(picks))
-	ends, end := b.Offsets[b.N+1:], int64(len(b.Data))
+	offsets, ends, end := items.Offsets, b.Offsets[b.N+1:][:len(picks)], int64(len(b.Data))
 	for i, index := range picks {
-		end += items.Offsets[index+1] - items.Offsets[index]
+		end += offsets[index+1] - offsets[index]
 		ends[i] = end
 	}
 	if end > MaxExpansion {
@@ -125,9 +134,9 @@ func (b *Block) pickVariable(items *Block, picks []uint32) error {
 	at := len(b.Data)
 	out, from := Extend(b.Data, int(end)-at+short), items.Data
 	for i, index := range picks {
-		start, size := int(items.Offsets[index]), int(ends[i])-at
-		if size <= short && start+short <= len(from) {
-			*(*[short]byte)(out[at:]) = [short]byte(from[start:])
+		start, size := int(offsets[index]), int(ends[i])-at
+		if size <= short && start+short <= cap(from) {
+			*(*[short]byte)(out[at : at+short]) = *(*[short]byte)(from[start : start+short])
 		} else {
 			copy(out[at:], from[start:start+size])
 		}

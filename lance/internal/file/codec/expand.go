@@ -1,7 +1,9 @@
 package codec
 
 import (
-"slices"
+	"slices"
+	"sort"
+	"sync"
 
 	"github.com/pennondb/pennon/lance/internal/fault"
 	"github.com/pennondb/pennon/lance/internal/file/block"
@@ -95,21 +97,49 @@ func FSSTExpander(symbols []byte) (Expander, error) {
 		if err := checkVariable(dst, stored); err != nil {
 			return err
 		}
-		dst.Offsets = block.Extend(dst.Offsets, hi-lo)
-		data, ends := dst.Data, dst.Offsets[dst.N+1:]
-		for i := range ends {
-			codes := stored.Data[stored.Offsets[lo+i]:stored.Offsets[lo+i+1]]
-			data = block.Grow(data, len(codes)*fsst.MaxSymbol)
-			n := table.Expand(data[len(data):cap(data)], codes)
-			if n < 0 {
+		text := texts.Get().(*fsst.Text)
+		defer texts.Put(text)
+		for lo < hi {
+			// How many strings fit in one batch?
+			n := sort.Search(hi-lo, func(i int) bool { return stored.Offsets[lo+i+1]-stored.Offsets[lo] > fsst.Batch })
+			if n > 1 && !expandShort(dst, table, text, stored, lo, lo+n) || n <= 1 && !expandLong(dst, table, text, stored.Value(lo)) {
 				return fault.Corruptf("a string has a code that is not in its FSST table")
 			}
-			data = data[:len(data)+n]
-			ends[i] = int64(len(data))
+			lo += max(n, 1)
 		}
-		dst.Data, dst.N = data, dst.N+hi-lo
 		return nil
 	}, nil
+}
+
+var texts = sync.Pool{New: func() any { return new(fsst.Text) }}
+
+func expandLong(dst *block.Block, table *fsst.Decoder, text *fsst.Text, codes []byte) bool {
+	for len(codes) > 0 {
+		n := min(len(codes), fsst.Batch)
+		bytes, ok := table.Expand(text, codes[:n])
+		if _, whole := text.Before(n); !whole {
+			n-- // the escape goes with its literal
+		}
+		if !ok || n == 0 {
+			return false
+		}
+		dst.Data, codes = append(block.Grow(dst.Data, len(bytes)), bytes...), codes[n:]
+	}
+	dst.EndValue()
+	return true
+}
+
+// expandShort decodes several strings in one go, which spares each a mispredicted branch.
+func expandShort(dst *block.Block, table *fsst.Decoder, text *fsst.Text, stored *block.Block, lo, hi int) bool {
+	bytes, ok := table.Expand(text, stored.Bytes(lo, hi))
+	dst.Offsets = block.Extend(dst.Offsets, hi-lo)
+	ends, first, base := dst.Offsets[dst.N+1:], stored.Offsets[lo], len(dst.Data)
+	for i, end := range stored.Offsets[lo+1 : hi+1] {
+		place, whole := text.Before(int(end - first))
+		ends[i], ok = int64(base+place), ok && whole
+	}
+	dst.Data, dst.N = append(block.Grow(dst.Data, len(bytes)), bytes...), dst.N+hi-lo
+	return ok
 }
 
 func generalExpander(scheme Scheme) Expander {

@@ -2,7 +2,6 @@ package fsst
 
 import (
 	"cmp"
-	"encoding/binary"
 	"maps"
 	"slices"
 )
@@ -64,8 +63,8 @@ func (e *Encoder) gains(sample [][]byte, join bool) map[symbol]int {
 			if length > 1 {
 				gains[symbol{word & 0xff, 1}]++
 			}
-			if join && previous.length > 0 && previous.length < MaxSymbol {
-				total := min(previous.length+length, MaxSymbol)
+			if join && previous.length > 0 && previous.length < maxSymbol {
+				total := min(previous.length+length, maxSymbol)
 				gains[symbol{previous.bytes | current.bytes<<(8*previous.length), total}] += int(total)
 			}
 			previous, text = current, text[length:]
@@ -122,8 +121,8 @@ func (e *Encoder) Append(dst, text []byte) []byte {
 }
 
 func load(text []byte) (word uint64) {
-	if len(text) >= MaxSymbol {
-		return binary.LittleEndian.Uint64(text)
+	if len(text) >= maxSymbol {
+		return le.Uint64(text)
 	}
 	for i, c := range text {
 		word |= uint64(c) << (8 * i)

@@ -1,6 +1,7 @@
 package levels
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -47,32 +48,32 @@ func (c *Column) firstItems(i int) *Column {
 func (c *Column) nestedSlots(i int) Slots {
 	list, null := c.Path[i].List, c.Path.null(i)
 	starts, visible := c.Path[:i+1].MaxRep(), c.Path.maxVisible(i)
-	if starts == 0 && len(c.Def) == 0 {
-		return Slots{N: c.Levels}
+	defs := c.Def
+	if len(defs) == 0 {
+		if starts == 0 {
+			return Slots{N: c.Levels}
+		}
+		defs = make([]uint8, c.Levels)
 	}
+	if i == 0 && visible == null && bytes.IndexByte(defs, null) < 0 {
+		return Slots{N: c.Path.CountValues(defs, 0, c.Levels)}
+	}
+	// Every level writes the next slot, and only one that starts a slot keeps it.
 	var s Slots
-	var children int64
-	nulls := make([]uint8, 0, c.Levels)
-	for at, rep := range c.Rep {
-		var def uint8
-		if len(c.Def) > 0 {
-			def = c.Def[at]
-		}
-		if rep >= starts && def <= visible {
-			var isNull uint8
-			if def >= null && (!list || def != null+1) {
-				isNull = 1
-			}
-			if nulls = append(nulls, isNull); list {
-				s.Offsets = append(block.Grow(s.Offsets, 2), children)
-			}
-		}
-		if rep+1 >= starts && def < null {
-			children++
-		}
+	nulls, empty := make([]uint8, c.Levels), null+uint8(count(list))
+	for at, def := range defs {
+		nulls[s.N] = uint8(count(def == null) | count(def > empty))
+		s.N += count(c.Rep[at] >= starts) & count(def <= visible)
 	}
-	if s.N, s.Validity = len(nulls), Below(nulls, 1); list {
-		s.Offsets = append(s.Offsets, children)
+	if s.Validity = Below(nulls[:s.N], 1); list {
+		s.Offsets = make([]int64, s.N+1)
+		slot, children := 0, 0
+		for at, def := range defs {
+			s.Offsets[slot] = int64(children)
+			slot += count(c.Rep[at] >= starts) & count(def <= visible)
+			children += count(c.Rep[at]+1 >= starts) & count(def < null)
+		}
+		s.Offsets[slot] = int64(children)
 	}
 	return s
 }
@@ -103,12 +104,12 @@ func Narrow(dst []uint8, stored []byte, table []uint8) ([]uint8, error) {
 	done := 0
 	// Four at a time for levels 0 and 1, which are all that most columns have.
 	for ; len(table) > 1 && done+4 <= len(dst); done += 4 {
-		word := binary.LittleEndian.Uint64(stored[2*done:])
+		word := binary.LittleEndian.Uint64(stored[2*done : 2*done+8])
 		if word&^0x0001000100010001 != 0 {
 			break
 		}
 		word |= word >> 8
-		binary.LittleEndian.PutUint32(dst[done:], uint32(word&0xffff|word>>16&0xffff0000)*uint32(table[1]))
+		binary.LittleEndian.PutUint32(dst[done:done+4], uint32(word&0xffff|word>>16&0xffff0000)*uint32(table[1]))
 	}
 	for ; done < len(dst); done++ {
 		level := int(binary.LittleEndian.Uint16(stored[2*done:]))

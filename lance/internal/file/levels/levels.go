@@ -7,6 +7,8 @@
 package levels
 
 import (
+	"bytes"
+
 	"github.com/pennondb/pennon/lance/internal/fault"
 	"github.com/pennondb/pennon/lance/internal/file/block"
 	"github.com/pennondb/pennon/lance/internal/filepb"
@@ -166,6 +168,15 @@ func (c *Column) AppendRun(code uint8, n int) {
 	c.Levels += n
 }
 
+// AppendDef adds one definition level.
+func (c *Column) AppendDef(code uint8) {
+	if len(c.Def) == 0 {
+		c.AppendRun(code, 1)
+		return
+	}
+	c.Def, c.Levels = append(c.Def, code), c.Levels+1
+}
+
 func (c *Column) padDef(n int) {
 	old := len(c.Def)
 	c.Def = block.Extend(c.Def, n-old)
@@ -177,30 +188,36 @@ func (p Path) CountValues(def []uint8, lo, hi int) int {
 	n := hi - lo
 	if len(def) > 0 && p.MaxRep() > 0 {
 		visible := p.MaxVisible()
-		for _, code := range def[lo:hi] {
-			if code > visible {
-				n--
-			}
+		for code := visible + 1; code < p.null(len(p)); code++ {
+			n -= bytes.Count(def[lo:hi], []byte{code})
 		}
 	}
 	return n
 }
 
-// RowStarts appends where each row starts in rep, and then its length. If rep
-// begins inside a row, that part counts as one.
-func (p Path) RowStarts(starts []int, rep []uint8) []int {
-	top := p.MaxRep()
-	for i, level := range rep {
-		if level == top || i == 0 {
-			starts = append(starts, i)
-		}
+// RowStarts returns where each row starts in rep, and then its length.
+func (p Path) RowStarts(rep []uint8) []int {
+	top, n := p.MaxRep(), min(len(rep), 1)
+	starts := make([]int, len(rep)+1)
+	for i := 1; i < len(rep); i++ {
+		starts[n] = i
+		n += count(rep[i] == top)
 	}
-	return append(starts, len(rep))
+	starts[n] = len(rep)
+	return starts[:n+1]
+}
+
+// count is 1 for true. It compiles without a branch, which levels would mispredict.
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // Halves splits c near its middle row. It reports false for a single row.
 func (c *Column) Halves() (first, second *Column, ok bool) {
-	rows, starts := c.Levels, c.Path.RowStarts(nil, c.Rep)
+	rows, starts := c.Levels, c.Path.RowStarts(c.Rep)
 	if len(c.Rep) > 0 {
 		rows = len(starts) - 1
 	}

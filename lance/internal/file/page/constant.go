@@ -53,7 +53,7 @@ func openConstant(ctx context.Context, info Info, layout *filepb.ConstantLayout)
 	}
 	rows, count := info.Rows, info.Rows
 	if info.Path.MaxRep() > 0 {
-		p.starts = info.Path.RowStarts(nil, p.reps)
+		p.starts = info.Path.RowStarts(p.reps)
 		rows, count = int64(len(p.starts)-1), int64(len(p.reps))
 	}
 	if rows != info.Rows || len(p.defs) > 0 && int64(len(p.defs)) != count || p.starts == nil && len(p.reps) > 0 {

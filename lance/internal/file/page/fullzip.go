@@ -98,9 +98,6 @@ func (p *fullZip) Fetch(ctx context.Context, rows []fetch.Range) (Fetched, error
 	}
 	data, err := p.File.Read(ctx, places)
 	fetched := Fetched{Bytes: int(fetch.Total(places)), Decode: func(dst *levels.Column) error {
-		if dst.Values.Variable {
-			dst.Values.Data = block.Grow(dst.Values.Data, int(fetch.Total(places)))
-		}
 		for i, r := range rows {
 			if err := p.decode(dst, data[i], int(r.Len())); err != nil {
 				return err
@@ -142,7 +139,7 @@ func (p *fullZip) decode(dst *levels.Column, data []byte, rows int) error {
 		if top > 0 {
 			dst.Rep = append(block.Grow(dst.Rep, 1), uint8(rep))
 		}
-		dst.AppendRun(p.def[def], 1)
+		dst.AppendDef(p.def[def])
 		var err error
 		if data = data[p.control:]; p.def[def] <= visible {
 			if data, err = p.decodeValue(dst.Values, one, data, def != 0); err != nil {
@@ -161,11 +158,12 @@ var errCutShort = fault.Corruptf("a full-zip value is cut short")
 // decodeValue appends the value that starts data, with one as scratch.
 func (p *fullZip) decodeValue(dst, one *block.Block, data []byte, null bool) (rest []byte, err error) {
 	if null && p.stored.Variable {
-		if err = dst.Afford(1, 0); err == nil || dst.Variable {
+		if dst.Variable {
+			dst.EndValue()
+		} else if err = dst.Afford(1, 0); err == nil {
 			dst.AppendZeros(1)
-			return data, nil
 		}
-		return nil, err
+		return data, err
 	}
 	if len(data) < p.size {
 		return nil, errCutShort

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"bytes"
 	"context"
 	"sort"
 
@@ -167,7 +168,6 @@ type chunkDecoder struct {
 	unpacker   *codec.Unpacker
 	buffers    [][]byte
 	reps, defs []uint8
-	starts     []int
 }
 
 // decode appends the parts of rows that lie in c.
@@ -176,14 +176,15 @@ func (d *chunkDecoder) decode(dst *levels.Column, c chunk, data []byte, rows []f
 	if err != nil {
 		return err
 	}
-	level, value := 0, 0
+	row, level, value, top := 0, 0, 0, d.Path.MaxRep()
 	for _, r := range rows {
 		if r.Start >= c.rows.End {
 			break
 		}
 		lo, hi := int(max(r.Start, c.rows.Start)-c.rows.Start), int(min(r.End, c.rows.End)-c.rows.Start)
-		if len(d.reps) > 0 {
-			lo, hi = d.starts[lo], d.starts[hi]
+		if top > 0 {
+			start := skipRows(d.reps, top, level, lo-row)
+			row, lo, hi = hi, start, skipRows(d.reps, top, start, hi-lo)
 		}
 		first := value + d.Path.CountValues(d.defs, level, lo)
 		level, value = hi, first+d.Path.CountValues(d.defs, lo, hi)
@@ -193,6 +194,30 @@ func (d *chunkDecoder) decode(dst *levels.Column, c chunk, data []byte, rows []f
 		}
 	}
 	return nil
+}
+
+// skipRows returns the level at which the n-th row after the one at level starts.
+func skipRows(reps []uint8, top uint8, level, n int) int {
+	const stride = 64
+	for n > 0 && level < len(reps)-1 {
+		if ahead := reps[level+1:]; len(ahead) >= stride {
+			if rows := bytes.Count(ahead[:stride], []byte{top}); rows < n {
+				level, n = level+stride, n-rows
+				continue
+			}
+		}
+		for level++; level < len(reps); level++ {
+			if reps[level] == top {
+				if n--; n == 0 {
+					return level
+				}
+			}
+		}
+	}
+	if n > 0 {
+		return len(reps)
+	}
+	return level
 }
 
 // unpack decodes the levels of c and returns its values.
@@ -205,9 +230,8 @@ func (d *chunkDecoder) unpack(c chunk, data []byte) (*block.Block, error) {
 		if d.reps, err = unpackLevels(d.reps, d.unpacker, rep, buffers[0], n, d.rep); err != nil {
 			return nil, err
 		}
-		buffers, d.starts = buffers[1:], d.Path.RowStarts(d.starts[:0], d.reps)
-		if int64(len(d.starts)-1) != c.rows.Len() {
-			return nil, fault.Corruptf("a chunk has %d rows where its index says %d", len(d.starts)-1, c.rows.Len())
+		if buffers = buffers[1:]; n == 0 || int64(1+bytes.Count(d.reps[1:], []byte{d.Path.MaxRep()})) != c.rows.Len() {
+			return nil, fault.Corruptf("a chunk lacks the %d rows that its index gives it", c.rows.Len())
 		}
 	}
 	if def := d.layout.DefCompression; def != nil {
