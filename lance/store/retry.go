@@ -18,8 +18,6 @@ const (
 	firstPause  = 50 * time.Millisecond
 )
 
-var errUnordered = errors.New("the server does not list keys in order, which finding a dataset's latest version relies on")
-
 // retry repeats a request while it fails in a way that may pass.
 func retry(ctx context.Context, request func() error) error {
 	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, 2*pause {
@@ -40,7 +38,7 @@ func retry(ctx context.Context, request func() error) error {
 
 func transient(err error) bool {
 	var certificate *tls.CertificateVerificationError
-	if errors.Is(err, errUnordered) || errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, &certificate) {
+	if errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, &certificate) {
 		return false
 	}
 	reply := minio.ToErrorResponse(err)

@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -33,13 +31,8 @@ type S3Config struct {
 	PathStyle bool
 }
 
-const (
-	// firstPage is small because finding the latest version needs one entry.
-	firstPage = 16
-	fullPage  = 1000
-	// trustedLength is the most that is allocated before the bytes arrive.
-	trustedLength = 64 << 20
-)
+// trustedLength is the most that is allocated before the bytes arrive.
+const trustedLength = 64 << 20
 
 var transport = &http.Transport{
 	Proxy:                 http.ProxyFromEnvironment,
@@ -198,74 +191,4 @@ func (s *s3) Delete(ctx context.Context, path string) error {
 		return nil
 	}
 	return err
-}
-
-func (s *s3) List(ctx context.Context, dir string) iter.Seq2[Object, error] {
-	return func(yield func(Object, error) bool) {
-		err := s.list(ctx, dir, true, func(info minio.ObjectInfo) bool {
-			if strings.HasSuffix(info.Key, "/") { // a console's folder marker
-				return true
-			}
-			return yield(Object{Path: strings.TrimPrefix(info.Key, s.prefix), Size: info.Size, Modified: info.LastModified}, nil)
-		})
-		if err != nil {
-			yield(Object{}, err)
-		}
-	}
-}
-
-func (s *s3) Folders(ctx context.Context, dir string) ([]string, error) {
-	var folders []string
-	err := s.list(ctx, dir, false, func(info minio.ObjectInfo) bool {
-		if name, ok := strings.CutSuffix(strings.TrimPrefix(info.Key, s.dirKey(dir)), "/"); ok && name != "" {
-			folders = append(folders, name)
-		}
-		return true
-	})
-	slices.Sort(folders)
-	return slices.Compact(folders), err
-}
-
-func (s *s3) dirKey(dir string) string {
-	if dir == "" {
-		return s.prefix
-	}
-	return s.prefix + dir + "/"
-}
-
-// list visits keys until visit returns false. After a failure a recursive
-// listing resumes behind the last key, and any other starts again.
-func (s *s3) list(ctx context.Context, dir string, recursive bool, visit func(minio.ObjectInfo) bool) error {
-	if err := checkDir(dir); err != nil {
-		return err
-	}
-	options := minio.ListObjectsOptions{Prefix: s.dirKey(dir), Recursive: recursive, MaxKeys: firstPage}
-	for done := false; !done; options.MaxKeys = fullPage {
-		err := retry(ctx, func() error {
-			seen := 0
-			for info := range s.core.ListObjectsIter(ctx, s.bucket, options) {
-				if info.Err != nil {
-					return info.Err
-				}
-				if recursive && info.Key <= options.StartAfter {
-					return errUnordered
-				}
-				if !visit(info) {
-					done = true
-					return nil
-				}
-				if seen++; recursive {
-					if options.StartAfter = info.Key; seen == options.MaxKeys {
-						return nil
-					}
-				}
-			}
-			done = true
-			return ctx.Err() // a cancelled listing just ends
-		})
-		if err != nil {
-			return s.explain("list", dir, err)
-		}
-	}
-	return nil
 }

@@ -47,8 +47,8 @@ type Store interface {
 	// calls exactly one stores its data. After any error the data may still
 	// have been stored: even ErrExists can answer a retry of this very call.
 	PutIfAbsent(ctx context.Context, path string, data []byte) error
-	// List yields the objects at any depth under dir ("" for the root), in
-	// byte order of their paths. A missing dir is empty.
+	// List yields the objects at any depth under dir ("" for the root). Those
+	// of one folder come in byte order of their names. A missing dir is empty.
 	List(ctx context.Context, dir string) iter.Seq2[Object, error]
 	// Folders returns the sorted names of the folders directly under dir.
 	Folders(ctx context.Context, dir string) ([]string, error)
