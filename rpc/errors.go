@@ -39,6 +39,8 @@ const (
 	NoQuorum        Code = "NO_QUORUM"
 	Aborted         Code = "ABORTED"
 	ReplicaUnusable Code = "REPLICA_UNUSABLE"
+	// Trimmed means that a read began below the start of a log.
+	Trimmed Code = "TRIMMED"
 	// Unreachable means that no answer came, so the request may have run.
 	Unreachable    Code = "UNREACHABLE"
 	OutcomeUnknown Code = "OUTCOME_UNKNOWN"

@@ -74,7 +74,9 @@ type SyncRequest struct {
 	Discard     []*StagedRows `protobuf:"bytes,3,rep,name=discard,proto3" json:"discard,omitempty"`
 	DropTablets []int64       `protobuf:"varint,4,rep,packed,name=drop_tablets,json=dropTablets,proto3" json:"drop_tablets,omitempty"`
 	// Report every replica, not only those published to.
-	ReportAll     bool `protobuf:"varint,5,opt,name=report_all,json=reportAll,proto3" json:"report_all,omitempty"`
+	ReportAll bool `protobuf:"varint,5,opt,name=report_all,json=reportAll,proto3" json:"report_all,omitempty"`
+	// By tablet, the offset below which its rows are to be deleted.
+	Trim          map[int64]int64 `protobuf:"bytes,6,rep,name=trim,proto3" json:"trim,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +144,13 @@ func (x *SyncRequest) GetReportAll() bool {
 		return x.ReportAll
 	}
 	return false
+}
+
+func (x *SyncRequest) GetTrim() map[int64]int64 {
+	if x != nil {
+		return x.Trim
+	}
+	return nil
 }
 
 type StagedRows struct {
@@ -708,6 +717,7 @@ type TabletCut struct {
 	Version       int64                  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	EndOffset     int64                  `protobuf:"varint,3,opt,name=end_offset,json=endOffset,proto3" json:"end_offset,omitempty"`
 	Sources       []*LogSource           `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
+	StartOffset   int64                  `protobuf:"varint,5,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +778,13 @@ func (x *TabletCut) GetSources() []*LogSource {
 		return x.Sources
 	}
 	return nil
+}
+
+func (x *TabletCut) GetStartOffset() int64 {
+	if x != nil {
+		return x.StartOffset
+	}
+	return 0
 }
 
 type RepairRequest struct {
@@ -1732,14 +1749,18 @@ const file_backend_proto_rawDesc = "" +
 	"\rbackend.proto\x12\x06pennon\x1a\rcatalog.proto\x1a\x0eindexjob.proto\x1a\n" +
 	"load.proto\x1a\vstate.proto\"\x1c\n" +
 	"\x04Rows\x12\x14\n" +
-	"\x05arrow\x18\x01 \x01(\fR\x05arrow\"\xd0\x01\n" +
+	"\x05arrow\x18\x01 \x01(\fR\x05arrow\"\xbc\x02\n" +
 	"\vSyncRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12)\n" +
 	"\apublish\x18\x02 \x03(\v2\x0f.pennon.VersionR\apublish\x12,\n" +
 	"\adiscard\x18\x03 \x03(\v2\x12.pennon.StagedRowsR\adiscard\x12!\n" +
 	"\fdrop_tablets\x18\x04 \x03(\x03R\vdropTablets\x12\x1d\n" +
 	"\n" +
-	"report_all\x18\x05 \x01(\bR\treportAll\"F\n" +
+	"report_all\x18\x05 \x01(\bR\treportAll\x121\n" +
+	"\x04trim\x18\x06 \x03(\v2\x1d.pennon.SyncRequest.TrimEntryR\x04trim\x1a7\n" +
+	"\tTrimEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"F\n" +
 	"\n" +
 	"StagedRows\x12\x16\n" +
 	"\x06tablet\x18\x01 \x01(\x03R\x06tablet\x12 \n" +
@@ -1778,13 +1799,14 @@ const file_backend_proto_rawDesc = "" +
 	"end_offset\x18\x05 \x01(\x03R\tendOffset\"Z\n" +
 	"\bLogChunk\x12)\n" +
 	"\aversion\x18\x01 \x01(\v2\x0f.pennon.VersionR\aversion\x12#\n" +
-	"\x05frame\x18\x02 \x01(\v2\r.pennon.FrameR\x05frame\"\x89\x01\n" +
+	"\x05frame\x18\x02 \x01(\v2\r.pennon.FrameR\x05frame\"\xac\x01\n" +
 	"\tTabletCut\x12\x16\n" +
 	"\x06tablet\x18\x01 \x01(\x03R\x06tablet\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x1d\n" +
 	"\n" +
 	"end_offset\x18\x03 \x01(\x03R\tendOffset\x12+\n" +
-	"\asources\x18\x04 \x03(\v2\x11.pennon.LogSourceR\asources\"\x87\x01\n" +
+	"\asources\x18\x04 \x03(\v2\x11.pennon.LogSourceR\asources\x12!\n" +
+	"\fstart_offset\x18\x05 \x01(\x03R\vstartOffset\"\x87\x01\n" +
 	"\rRepairRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12#\n" +
 	"\x03cut\x18\x02 \x01(\v2\x11.pennon.TabletCutR\x03cut\x12)\n" +
@@ -1877,7 +1899,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_backend_proto_goTypes = []any{
 	(*Rows)(nil),               // 0: pennon.Rows
 	(*SyncRequest)(nil),        // 1: pennon.SyncRequest
@@ -1907,84 +1929,86 @@ var file_backend_proto_goTypes = []any{
 	(*RemoveLakeResponse)(nil), // 25: pennon.RemoveLakeResponse
 	(*IndexJobRequest)(nil),    // 26: pennon.IndexJobRequest
 	(*IndexJobEvent)(nil),      // 27: pennon.IndexJobEvent
-	nil,                        // 28: pennon.WriteResponse.StoredEntry
-	(*Caller)(nil),             // 29: pennon.Caller
-	(*Version)(nil),            // 30: pennon.Version
-	(*ReplicaReport)(nil),      // 31: pennon.ReplicaReport
-	(*LoadPlan)(nil),           // 32: pennon.LoadPlan
-	(*TabletWrite)(nil),        // 33: pennon.TabletWrite
-	(*Backend)(nil),            // 34: pennon.Backend
-	(*Column)(nil),             // 35: pennon.Column
-	(*Table)(nil),              // 36: pennon.Table
-	(*IndexChange)(nil),        // 37: pennon.IndexChange
-	(*Failure)(nil),            // 38: pennon.Failure
-	(*Digest)(nil),             // 39: pennon.Digest
+	nil,                        // 28: pennon.SyncRequest.TrimEntry
+	nil,                        // 29: pennon.WriteResponse.StoredEntry
+	(*Caller)(nil),             // 30: pennon.Caller
+	(*Version)(nil),            // 31: pennon.Version
+	(*ReplicaReport)(nil),      // 32: pennon.ReplicaReport
+	(*LoadPlan)(nil),           // 33: pennon.LoadPlan
+	(*TabletWrite)(nil),        // 34: pennon.TabletWrite
+	(*Backend)(nil),            // 35: pennon.Backend
+	(*Column)(nil),             // 36: pennon.Column
+	(*Table)(nil),              // 37: pennon.Table
+	(*IndexChange)(nil),        // 38: pennon.IndexChange
+	(*Failure)(nil),            // 39: pennon.Failure
+	(*Digest)(nil),             // 40: pennon.Digest
 }
 var file_backend_proto_depIdxs = []int32{
-	29, // 0: pennon.SyncRequest.caller:type_name -> pennon.Caller
-	30, // 1: pennon.SyncRequest.publish:type_name -> pennon.Version
+	30, // 0: pennon.SyncRequest.caller:type_name -> pennon.Caller
+	31, // 1: pennon.SyncRequest.publish:type_name -> pennon.Version
 	2,  // 2: pennon.SyncRequest.discard:type_name -> pennon.StagedRows
-	31, // 3: pennon.SyncResponse.replicas:type_name -> pennon.ReplicaReport
-	32, // 4: pennon.LoadRequest.plan:type_name -> pennon.LoadPlan
-	0,  // 5: pennon.LoadRequest.rows:type_name -> pennon.Rows
-	33, // 6: pennon.LoadResponse.writes:type_name -> pennon.TabletWrite
-	29, // 7: pennon.WriteRequest.caller:type_name -> pennon.Caller
-	7,  // 8: pennon.WriteRequest.frame:type_name -> pennon.Frame
-	28, // 9: pennon.WriteResponse.stored:type_name -> pennon.WriteResponse.StoredEntry
-	34, // 10: pennon.LogSource.backend:type_name -> pennon.Backend
-	30, // 11: pennon.LogSource.publish:type_name -> pennon.Version
-	29, // 12: pennon.ReadLogRequest.caller:type_name -> pennon.Caller
-	30, // 13: pennon.ReadLogRequest.publish:type_name -> pennon.Version
-	30, // 14: pennon.LogChunk.version:type_name -> pennon.Version
-	7,  // 15: pennon.LogChunk.frame:type_name -> pennon.Frame
-	9,  // 16: pennon.TabletCut.sources:type_name -> pennon.LogSource
-	29, // 17: pennon.RepairRequest.caller:type_name -> pennon.Caller
-	12, // 18: pennon.RepairRequest.cut:type_name -> pennon.TabletCut
-	30, // 19: pennon.RepairRequest.publish:type_name -> pennon.Version
-	10, // 20: pennon.CheckRequest.range:type_name -> pennon.ReadLogRequest
-	18, // 21: pennon.LakeLocation.s3:type_name -> pennon.S3Access
-	29, // 22: pennon.ScanRequest.caller:type_name -> pennon.Caller
-	35, // 23: pennon.ScanRequest.columns:type_name -> pennon.Column
-	20, // 24: pennon.ScanRequest.lake:type_name -> pennon.LakeSplit
-	10, // 25: pennon.ScanRequest.log:type_name -> pennon.ReadLogRequest
-	21, // 26: pennon.ScanRequest.search:type_name -> pennon.Search
-	17, // 27: pennon.LakeSplit.location:type_name -> pennon.LakeLocation
-	29, // 28: pennon.TierRequest.caller:type_name -> pennon.Caller
-	36, // 29: pennon.TierRequest.table:type_name -> pennon.Table
-	17, // 30: pennon.TierRequest.location:type_name -> pennon.LakeLocation
-	12, // 31: pennon.TierRequest.cuts:type_name -> pennon.TabletCut
-	29, // 32: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
-	17, // 33: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
-	29, // 34: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
-	37, // 35: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
-	17, // 36: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
-	38, // 37: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
-	39, // 38: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
-	1,  // 39: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
-	4,  // 40: pennon.BackendService.Load:input_type -> pennon.LoadRequest
-	6,  // 41: pennon.BackendService.Write:input_type -> pennon.WriteRequest
-	10, // 42: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
-	13, // 43: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
-	15, // 44: pennon.BackendService.Check:input_type -> pennon.CheckRequest
-	19, // 45: pennon.BackendService.Scan:input_type -> pennon.ScanRequest
-	22, // 46: pennon.BackendService.Tier:input_type -> pennon.TierRequest
-	24, // 47: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
-	26, // 48: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
-	3,  // 49: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
-	5,  // 50: pennon.BackendService.Load:output_type -> pennon.LoadResponse
-	8,  // 51: pennon.BackendService.Write:output_type -> pennon.WriteResponse
-	11, // 52: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
-	14, // 53: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
-	16, // 54: pennon.BackendService.Check:output_type -> pennon.CheckResponse
-	0,  // 55: pennon.BackendService.Scan:output_type -> pennon.Rows
-	23, // 56: pennon.BackendService.Tier:output_type -> pennon.TierResponse
-	25, // 57: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
-	27, // 58: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
-	49, // [49:59] is the sub-list for method output_type
-	39, // [39:49] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	28, // 3: pennon.SyncRequest.trim:type_name -> pennon.SyncRequest.TrimEntry
+	32, // 4: pennon.SyncResponse.replicas:type_name -> pennon.ReplicaReport
+	33, // 5: pennon.LoadRequest.plan:type_name -> pennon.LoadPlan
+	0,  // 6: pennon.LoadRequest.rows:type_name -> pennon.Rows
+	34, // 7: pennon.LoadResponse.writes:type_name -> pennon.TabletWrite
+	30, // 8: pennon.WriteRequest.caller:type_name -> pennon.Caller
+	7,  // 9: pennon.WriteRequest.frame:type_name -> pennon.Frame
+	29, // 10: pennon.WriteResponse.stored:type_name -> pennon.WriteResponse.StoredEntry
+	35, // 11: pennon.LogSource.backend:type_name -> pennon.Backend
+	31, // 12: pennon.LogSource.publish:type_name -> pennon.Version
+	30, // 13: pennon.ReadLogRequest.caller:type_name -> pennon.Caller
+	31, // 14: pennon.ReadLogRequest.publish:type_name -> pennon.Version
+	31, // 15: pennon.LogChunk.version:type_name -> pennon.Version
+	7,  // 16: pennon.LogChunk.frame:type_name -> pennon.Frame
+	9,  // 17: pennon.TabletCut.sources:type_name -> pennon.LogSource
+	30, // 18: pennon.RepairRequest.caller:type_name -> pennon.Caller
+	12, // 19: pennon.RepairRequest.cut:type_name -> pennon.TabletCut
+	31, // 20: pennon.RepairRequest.publish:type_name -> pennon.Version
+	10, // 21: pennon.CheckRequest.range:type_name -> pennon.ReadLogRequest
+	18, // 22: pennon.LakeLocation.s3:type_name -> pennon.S3Access
+	30, // 23: pennon.ScanRequest.caller:type_name -> pennon.Caller
+	36, // 24: pennon.ScanRequest.columns:type_name -> pennon.Column
+	20, // 25: pennon.ScanRequest.lake:type_name -> pennon.LakeSplit
+	10, // 26: pennon.ScanRequest.log:type_name -> pennon.ReadLogRequest
+	21, // 27: pennon.ScanRequest.search:type_name -> pennon.Search
+	17, // 28: pennon.LakeSplit.location:type_name -> pennon.LakeLocation
+	30, // 29: pennon.TierRequest.caller:type_name -> pennon.Caller
+	37, // 30: pennon.TierRequest.table:type_name -> pennon.Table
+	17, // 31: pennon.TierRequest.location:type_name -> pennon.LakeLocation
+	12, // 32: pennon.TierRequest.cuts:type_name -> pennon.TabletCut
+	30, // 33: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
+	17, // 34: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
+	30, // 35: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
+	38, // 36: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
+	17, // 37: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
+	39, // 38: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
+	40, // 39: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
+	1,  // 40: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
+	4,  // 41: pennon.BackendService.Load:input_type -> pennon.LoadRequest
+	6,  // 42: pennon.BackendService.Write:input_type -> pennon.WriteRequest
+	10, // 43: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
+	13, // 44: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
+	15, // 45: pennon.BackendService.Check:input_type -> pennon.CheckRequest
+	19, // 46: pennon.BackendService.Scan:input_type -> pennon.ScanRequest
+	22, // 47: pennon.BackendService.Tier:input_type -> pennon.TierRequest
+	24, // 48: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
+	26, // 49: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
+	3,  // 50: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
+	5,  // 51: pennon.BackendService.Load:output_type -> pennon.LoadResponse
+	8,  // 52: pennon.BackendService.Write:output_type -> pennon.WriteResponse
+	11, // 53: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
+	14, // 54: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
+	16, // 55: pennon.BackendService.Check:output_type -> pennon.CheckResponse
+	0,  // 56: pennon.BackendService.Scan:output_type -> pennon.Rows
+	23, // 57: pennon.BackendService.Tier:output_type -> pennon.TierResponse
+	25, // 58: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
+	27, // 59: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
+	50, // [50:60] is the sub-list for method output_type
+	40, // [40:50] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -2006,7 +2030,7 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -332,13 +332,15 @@ func (x *TableOptions) GetFragmentRows() int64 {
 }
 
 type Tablet struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Table         int64                  `protobuf:"varint,2,opt,name=table,proto3" json:"table,omitempty"`
-	Bucket        int32                  `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Version       int64                  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
-	EndOffset     int64                  `protobuf:"varint,5,opt,name=end_offset,json=endOffset,proto3" json:"end_offset,omitempty"`
-	Replicas      []*Replica             `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Table     int64                  `protobuf:"varint,2,opt,name=table,proto3" json:"table,omitempty"`
+	Bucket    int32                  `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Version   int64                  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
+	EndOffset int64                  `protobuf:"varint,5,opt,name=end_offset,json=endOffset,proto3" json:"end_offset,omitempty"`
+	Replicas  []*Replica             `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	// Rows below this offset are trimmed. It is on a version boundary.
+	StartOffset   int64 `protobuf:"varint,7,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -413,6 +415,13 @@ func (x *Tablet) GetReplicas() []*Replica {
 		return x.Replicas
 	}
 	return nil
+}
+
+func (x *Tablet) GetStartOffset() int64 {
+	if x != nil {
+		return x.StartOffset
+	}
+	return 0
 }
 
 type Replica struct {
@@ -1128,7 +1137,7 @@ const file_catalog_proto_rawDesc = "" +
 	"\x11min_load_replicas\x18\x02 \x01(\x05R\x0fminLoadReplicas\x12!\n" +
 	"\flake_enabled\x18\x03 \x01(\bR\vlakeEnabled\x12)\n" +
 	"\x10freshness_micros\x18\x04 \x01(\x03R\x0ffreshnessMicros\x12#\n" +
-	"\rfragment_rows\x18\x05 \x01(\x03R\ffragmentRows\"\xac\x01\n" +
+	"\rfragment_rows\x18\x05 \x01(\x03R\ffragmentRows\"\xcf\x01\n" +
 	"\x06Tablet\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\x03R\x05table\x12\x16\n" +
@@ -1136,7 +1145,8 @@ const file_catalog_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\x03R\aversion\x12\x1d\n" +
 	"\n" +
 	"end_offset\x18\x05 \x01(\x03R\tendOffset\x12+\n" +
-	"\breplicas\x18\x06 \x03(\v2\x0f.pennon.ReplicaR\breplicas\"m\n" +
+	"\breplicas\x18\x06 \x03(\v2\x0f.pennon.ReplicaR\breplicas\x12!\n" +
+	"\fstart_offset\x18\a \x01(\x03R\vstartOffset\"m\n" +
 	"\aReplica\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\x03R\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12.\n" +

@@ -962,7 +962,10 @@ type ReplicaReport struct {
 	// Versions that need no more publishing: done, or their rows are lost here.
 	Settled []int64 `protobuf:"varint,3,rep,packed,name=settled,proto3" json:"settled,omitempty"`
 	// Transactions with staged rows that nobody is writing.
-	Staged        []int64 `protobuf:"varint,4,rep,packed,name=staged,proto3" json:"staged,omitempty"`
+	Staged []int64 `protobuf:"varint,4,rep,packed,name=staged,proto3" json:"staged,omitempty"`
+	// The readable rows. Without any, the version above says nothing.
+	StartOffset   int64 `protobuf:"varint,5,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
+	EndOffset     int64 `protobuf:"varint,6,opt,name=end_offset,json=endOffset,proto3" json:"end_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1023,6 +1026,20 @@ func (x *ReplicaReport) GetStaged() []int64 {
 		return x.Staged
 	}
 	return nil
+}
+
+func (x *ReplicaReport) GetStartOffset() int64 {
+	if x != nil {
+		return x.StartOffset
+	}
+	return 0
+}
+
+func (x *ReplicaReport) GetEndOffset() int64 {
+	if x != nil {
+		return x.EndOffset
+	}
+	return 0
 }
 
 type AddReplica struct {
@@ -1207,12 +1224,15 @@ const file_load_proto_rawDesc = "" +
 	"targetNode\"]\n" +
 	"\x0eRecordReplicas\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\x03R\abackend\x121\n" +
-	"\breplicas\x18\x02 \x03(\v2\x15.pennon.ReplicaReportR\breplicas\"s\n" +
+	"\breplicas\x18\x02 \x03(\v2\x15.pennon.ReplicaReportR\breplicas\"\xb5\x01\n" +
 	"\rReplicaReport\x12\x16\n" +
 	"\x06tablet\x18\x01 \x01(\x03R\x06tablet\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x18\n" +
 	"\asettled\x18\x03 \x03(\x03R\asettled\x12\x16\n" +
-	"\x06staged\x18\x04 \x03(\x03R\x06staged\">\n" +
+	"\x06staged\x18\x04 \x03(\x03R\x06staged\x12!\n" +
+	"\fstart_offset\x18\x05 \x01(\x03R\vstartOffset\x12\x1d\n" +
+	"\n" +
+	"end_offset\x18\x06 \x01(\x03R\tendOffset\">\n" +
 	"\n" +
 	"AddReplica\x12\x16\n" +
 	"\x06tablet\x18\x01 \x01(\x03R\x06tablet\x12\x18\n" +

@@ -108,6 +108,17 @@ func TabletsOf(r state.Reader, table *pb.Table) []*pb.Tablet {
 	return tablets
 }
 
+// Trim gives up a tablet's rows below an offset, which must be on a version boundary.
+// The start only rises, never past the end, and a tablet that is gone is left alone.
+func Trim(tx *state.Tx, tabletID, offset int64) {
+	tablet := Tablets.Get(tx, state.ID(tabletID))
+	if offset = min(offset, tablet.GetEndOffset()); offset > tablet.GetStartOffset() {
+		tablet = state.Clone(tablet)
+		tablet.StartOffset = offset
+		Tablets.Put(tx, state.ID(tabletID), tablet)
+	}
+}
+
 // ReplicaOn returns a tablet's replica on a backend, or nil.
 func ReplicaOn(tablet *pb.Tablet, backend int64) *pb.Replica {
 	for _, replica := range tablet.GetReplicas() {
@@ -132,7 +143,7 @@ func ReplicaCounts(r state.Reader) map[int64]int64 {
 // Cut describes a tablet as it stands, with its live replicas: first those that are complete.
 // One with a gap still serves the ranges that it has whole, and refuses the rest.
 func Cut(r state.Reader, tablet *pb.Tablet) *pb.TabletCut {
-	cut := &pb.TabletCut{Tablet: tablet.Id, Version: tablet.Version, EndOffset: tablet.EndOffset}
+	cut := &pb.TabletCut{Tablet: tablet.Id, Version: tablet.Version, StartOffset: tablet.StartOffset, EndOffset: tablet.EndOffset}
 	for _, gap := range []bool{false, true} {
 		for _, replica := range tablet.Replicas {
 			if backend := member.Backend(r, replica.Backend); backend.Alive && replica.HasGap() == gap {
