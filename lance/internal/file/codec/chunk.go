@@ -21,9 +21,13 @@ type Unpacker struct {
 // Chunk decodes the n values of a mini-block chunk. Compressions that work on
 // single values stay in place, for the Expander of c to undo.
 func (u *Unpacker) Chunk(c *filepb.Compression, buffers [][]byte, n int) (*block.Block, error) {
-	if len(buffers) == 0 || n > maxValues {
+	if len(buffers) == 0 || n > maxChunkValues {
 		return nil, fault.Corruptf("a chunk of %d values in %d buffers", n, len(buffers))
 	}
+	return u.values(c, buffers, n)
+}
+
+func (u *Unpacker) values(c *filepb.Compression, buffers [][]byte, n int) (*block.Block, error) {
 	switch kind := c.GetKind().(type) {
 	case *filepb.Compression_Flat:
 		return u.flat(c, buffers[0], n)
@@ -47,27 +51,28 @@ func (u *Unpacker) Chunk(c *filepb.Compression, buffers [][]byte, n int) (*block
 	case *filepb.Compression_FixedSizeList:
 		return u.vectors(c, buffers, n)
 	case *filepb.Compression_Fsst:
-		return u.Chunk(kind.Fsst.GetValues(), buffers, n)
+		return u.values(kind.Fsst.GetValues(), buffers, n)
 	case *filepb.Compression_PackedStruct:
 		return u.flat(kind.PackedStruct.GetValues(), buffers[0], n)
 	case *filepb.Compression_General:
 		if err := u.inflate(kind.General, buffers[0]); err != nil {
 			return nil, err
 		}
-		return u.Chunk(kind.General.Values, append([][]byte{u.inflated}, buffers[1:]...), n)
+		return u.values(kind.General.Values, append([][]byte{u.inflated}, buffers[1:]...), n)
 	}
 	return nil, Refuse("mini-block compression", c)
 }
 
 // Buffer decodes n values that have a buffer to themselves.
 func (u *Unpacker) Buffer(c *filepb.Compression, data []byte, n int) (*block.Block, error) {
-	if n < 0 || n > maxValues {
-		return nil, fault.Corruptf("a buffer of %d values", n)
+	levelRuns := c.GetRle().GetValues().GetFlat().GetBitsPerValue() == 16
+	if n < 0 || n > maxValues || n > max(maxChunkValues, bitpack.Values*len(data)) && !levelRuns && c.GetGeneral() == nil {
+		return nil, fault.Corruptf("%d values in a buffer of %d bytes", n, len(data))
 	}
 	switch kind := c.GetKind().(type) {
 	case *filepb.Compression_Flat, *filepb.Compression_InlineBitpacking, *filepb.Compression_OutOfLineBitpacking,
 		*filepb.Compression_FixedSizeList:
-		return u.Chunk(c, [][]byte{data}, n)
+		return u.values(c, [][]byte{data}, n)
 	case *filepb.Compression_Variable:
 		// Two integers lead: the width of the offsets and where the bytes start.
 		size, err := offsetBytes(kind.Variable)
@@ -209,16 +214,24 @@ func (u *Unpacker) runs(c *filepb.Rle, values, lengths []byte, n int) (*block.Bl
 	if len(values)/size != len(lengths)/lengthSize {
 		return nil, fault.Corruptf("runs and their lengths differ in number")
 	}
-	out := u.scratch[:0]
-	for i := range len(values) / size {
-		at := len(out)
-		length := int(min(block.Uint(lengths[i*lengthSize:(i+1)*lengthSize]), uint64(n-at/size)))
-		out = block.Extend(out, length*size)
-		copy(out[at:], values[i*size:(i+1)*size])
-		block.Repeat(out[at:], size)
+	length := func(run, done int) int {
+		return int(min(block.Uint(lengths[run*lengthSize:(run+1)*lengthSize]), uint64(n-done)))
 	}
-	u.scratch = out
-	return u.fixed(8*size, out, n)
+	total := 0
+	for i := range len(values) / size {
+		total += length(i, total)
+	}
+	if total < n {
+		return nil, errShort("runs")
+	}
+	u.scratch = block.Extend(u.scratch[:0], n*size)
+	for i, done := 0, 0; done < n; i++ {
+		run := u.scratch[done*size:][:length(i, done)*size]
+		copy(run, values[i*size:(i+1)*size])
+		block.Repeat(run, size)
+		done += len(run) / size
+	}
+	return u.fixed(8*size, u.scratch, n)
 }
 
 func (u *Unpacker) streams(c *filepb.ByteStreamSplit, data []byte, n int) (*block.Block, error) {

@@ -10,8 +10,12 @@ import (
 	"github.com/pennondb/pennon/lance/internal/filepb"
 )
 
-// maxValues bounds a chunk or lone buffer, whose count some compressions take on trust.
-const maxValues = 1 << 26
+// Runs and values of no bits take next to no room, so only these bounds keep a
+// false count from sizing an allocation.
+const (
+	maxChunkValues = 1 << 18 // a chunk word counts up to 1<<15
+	maxValues      = 1 << 26 // of a lone buffer, such as all the levels of a page
+)
 
 // Unsupported refuses a feature of a page by name.
 func Unsupported(what string) error {
