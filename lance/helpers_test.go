@@ -26,7 +26,7 @@ func orPanic[T any](value T, err error) T {
 	return value
 }
 
-func wantError(t *testing.T, err, want error) {
+func wantError(t testing.TB, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Fatalf("got error %v, want %v", err, want)
@@ -36,7 +36,7 @@ func wantError(t *testing.T, err, want error) {
 func storeAt(dir string) store.Store { return orPanic(store.Open(dir, store.S3Config{})) }
 
 // sdkTables unpacks a folder of what testdata/tables/generate.py made.
-func sdkTables(t *testing.T, folder string) string {
+func sdkTables(t testing.TB, folder string) string {
 	archive := orPanic(zip.OpenReader("testdata/tables/tables.zip"))
 	defer archive.Close()
 	dir := t.TempDir()

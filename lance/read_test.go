@@ -3,6 +3,7 @@ package lance_test
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -95,12 +96,41 @@ func TestTakeKeepsOrderAndRepeats(t *testing.T) {
 			row := rng.IntN(len(all))
 			rows, addresses = append(rows, int64(row)), append(addresses, all[row])
 		}
+		if found := orPanic(d.Addresses(t.Context(), rows)); !slices.Equal(found, addresses) {
+			t.Fatalf("rows %v are at %v, want %v", rows, found, addresses)
+		}
+		for _, outside := range []int64{-1, d.Rows(), math.MaxInt64} {
+			_, err := d.Addresses(t.Context(), []int64{outside})
+			wantError(t, err, lance.ErrNotFound)
+		}
 		got := orPanic(d.Take(t.Context(), addresses, nil))
 		if got.NumRows() != int64(len(rows)) {
 			t.Fatalf("took %d rows, want %d", got.NumRows(), len(rows))
 		}
 		for i, row := range rows {
 			wantSameValues(t, got.NewSlice(int64(i), int64(i+1)), want.NewSlice(row, row+1))
+		}
+	})
+}
+
+func TestScanOfARange(t *testing.T) {
+	forEachSDKTable(t, func(t *testing.T, dir string) {
+		d := orPanic(lance.Open(t.Context(), storeAt(dir)))
+		all := scanIDs(t, d)
+		for offset := range d.Rows() + 2 {
+			var got []int64
+			limit := offset % 5 * 4
+			for batch, err := range d.Scan(t.Context(), lance.ScanOptions{Columns: []string{"id"}, Offset: offset, Limit: limit}) {
+				wantError(t, err, nil)
+				got = append(got, batch.Column(0).(*array.Int64).Int64Values()...)
+			}
+			want := all[min(offset, d.Rows()):]
+			if limit > 0 {
+				want = want[:min(int(limit), len(want))]
+			}
+			if !slices.Equal(got, want) {
+				t.Fatalf("offset %d and limit %d give %v, want %v", offset, limit, got, want)
+			}
 		}
 	})
 }
@@ -117,7 +147,9 @@ func TestScanSelections(t *testing.T) {
 		t.Fatalf("the fragments start with %v", firstIDs)
 	}
 	wantError(t, scanError(t, d, lance.ScanOptions{Columns: []string{"ID"}}), lance.ErrInvalid)
-	wantError(t, scanError(t, d, lance.ScanOptions{BatchRows: -1}), lance.ErrInvalid)
+	for _, negative := range []lance.ScanOptions{{BatchRows: -1}, {Offset: -1}, {Limit: -1}} {
+		wantError(t, scanError(t, d, negative), lance.ErrInvalid)
+	}
 	wantError(t, scanError(t, d, lance.ScanOptions{Fragments: []uint32{1}}), lance.ErrNotFound)
 	for _, gone := range []uint64{1, 12, 1 << 32} {
 		_, err := d.Take(t.Context(), []uint64{2, gone}, nil)

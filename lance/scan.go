@@ -1,9 +1,12 @@
 package lance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
+	"math"
+	"sort"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -34,6 +37,9 @@ type ScanOptions struct {
 	Columns []string
 	// Fragments lists the fragments to read, in the order wanted. Nil means all.
 	Fragments []uint32
+	// Offset passes over that many of their rows without fetching them, and
+	// Limit, unless zero, is the most to return. Deleted rows do not count.
+	Offset, Limit int64
 	// WithRowAddress adds a last uint64 column, RowAddressColumn.
 	WithRowAddress bool
 	// BatchRows is the most rows in a batch. Zero aims at 16 MiB or less.
@@ -51,8 +57,8 @@ func (d *Dataset) Scan(ctx context.Context, opts ScanOptions) iter.Seq2[arrow.Re
 }
 
 func (d *Dataset) scan(ctx context.Context, opts ScanOptions, yield func(arrow.RecordBatch, error) bool) error {
-	if opts.BatchRows < 0 {
-		return fault.Invalidf("BatchRows is %d", opts.BatchRows)
+	if opts.BatchRows < 0 || opts.Offset < 0 || opts.Limit < 0 {
+		return fault.Invalidf("BatchRows, Offset and Limit are %d, %d and %d; none may be negative", opts.BatchRows, opts.Offset, opts.Limit)
 	}
 	columns, schema, err := d.project(opts.Columns, opts.WithRowAddress)
 	if err != nil {
@@ -62,7 +68,14 @@ func (d *Dataset) scan(ctx context.Context, opts ScanOptions, yield func(arrow.R
 	if err != nil {
 		return err
 	}
+	skip, left := opts.Offset, cmp.Or(opts.Limit, math.MaxInt64)
 	for _, f := range fragments {
+		live := d.fragments[d.position[uint32(f.Id)]].Rows
+		first := min(skip, live)
+		count := min(live-first, left)
+		if skip, left = skip-first, left-count; count == 0 {
+			continue
+		}
 		deleted, err := d.deletions(ctx, f)
 		if err != nil {
 			return err
@@ -75,7 +88,7 @@ func (d *Dataset) scan(ctx context.Context, opts ScanOptions, yield func(arrow.R
 		if limit == 0 {
 			limit = batchRows(f, columns)
 		}
-		for ranges, rows := range inBatches(liveRanges(deleted, 0, int64(f.PhysicalRows)), limit) {
+		for ranges, rows := range inBatches(liveRanges(deleted, liveOffset(deleted, first), liveOffset(deleted, first+count-1)+1), limit) {
 			arrays, err := reader.read(ctx, ranges, rows)
 			if err != nil {
 				return err
@@ -151,6 +164,13 @@ func fixedWidth(t arrow.DataType) (bytes int64, ok bool) {
 		return int64(t.BitWidth()+7) / 8, true
 	}
 	return 0, false
+}
+
+// liveOffset returns the offset of the row that has n live rows before it.
+func liveOffset(deleted *roaring.Bitmap, n int64) int64 {
+	return n + int64(sort.Search(int(deleted.GetCardinality()), func(holes int) bool {
+		return deleted.Rank(uint32(n+int64(holes))) <= uint64(holes)
+	}))
 }
 
 // liveRanges yields the stretches of [start, end) between deleted rows.

@@ -37,6 +37,28 @@ func (d *Dataset) Take(ctx context.Context, addresses []uint64, columns []string
 	return reshape.Gather(schema, parts, takeOrder(addresses, groups))
 }
 
+// Addresses returns, for Take, where the rows are that a full Scan would yield
+// at these positions, counted from 0. One out of range gives ErrNotFound.
+func (d *Dataset) Addresses(ctx context.Context, positions []int64) ([]uint64, error) {
+	starts := make([]int64, len(d.fragments)+1)
+	for i, f := range d.fragments {
+		starts[i+1] = starts[i] + f.Rows
+	}
+	addresses := make([]uint64, len(positions))
+	for i, position := range positions {
+		next, _ := slices.BinarySearch(starts, position+1)
+		if position < 0 || position >= starts[len(d.fragments)] {
+			return nil, fmt.Errorf("row %d %w in version %d", position, ErrNotFound, d.Version())
+		}
+		deleted, err := d.deletions(ctx, d.manifest.Fragments[next-1])
+		if err != nil {
+			return nil, err
+		}
+		addresses[i] = rowAddress(d.fragments[next-1].ID, liveOffset(deleted, position-starts[next-1]))
+	}
+	return addresses, nil
+}
+
 // byFragment sorts the distinct addresses and cuts them where the fragment changes.
 func byFragment(addresses []uint64) (groups [][]uint64) {
 	sorted := slices.Compact(slices.Sorted(slices.Values(addresses)))
