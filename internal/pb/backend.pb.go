@@ -1041,11 +1041,14 @@ func (x *LakeLocation) GetS3() *S3Access {
 }
 
 type S3Access struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Endpoint      string                 `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	Region        string                 `protobuf:"bytes,2,opt,name=region,proto3" json:"region,omitempty"`
-	AccessKey     string                 `protobuf:"bytes,3,opt,name=access_key,json=accessKey,proto3" json:"access_key,omitempty"`
-	SecretKey     string                 `protobuf:"bytes,4,opt,name=secret_key,json=secretKey,proto3" json:"secret_key,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Endpoint     string                 `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Region       string                 `protobuf:"bytes,2,opt,name=region,proto3" json:"region,omitempty"`
+	AccessKey    string                 `protobuf:"bytes,3,opt,name=access_key,json=accessKey,proto3" json:"access_key,omitempty"`
+	SecretKey    string                 `protobuf:"bytes,4,opt,name=secret_key,json=secretKey,proto3" json:"secret_key,omitempty"`
+	SessionToken string                 `protobuf:"bytes,5,opt,name=session_token,json=sessionToken,proto3" json:"session_token,omitempty"`
+	// Puts the bucket in the host name even though there is an endpoint.
+	VirtualHosted bool `protobuf:"varint,6,opt,name=virtual_hosted,json=virtualHosted,proto3" json:"virtual_hosted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1106,6 +1109,20 @@ func (x *S3Access) GetSecretKey() string {
 		return x.SecretKey
 	}
 	return ""
+}
+
+func (x *S3Access) GetSessionToken() string {
+	if x != nil {
+		return x.SessionToken
+	}
+	return ""
+}
+
+func (x *S3Access) GetVirtualHosted() bool {
+	if x != nil {
+		return x.VirtualHosted
+	}
+	return false
 }
 
 type ScanRequest struct {
@@ -1400,7 +1417,15 @@ type TierRequest struct {
 	Table    *Table                 `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
 	Location *LakeLocation          `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
 	// By bucket, all from one state of the catalog.
-	Cuts          []*TabletCut `protobuf:"bytes,4,rep,name=cuts,proto3" json:"cuts,omitempty"`
+	Cuts []*TabletCut `protobuf:"bytes,4,rep,name=cuts,proto3" json:"cuts,omitempty"`
+	// What the frontends last recorded of the dataset.
+	Known *Lake `protobuf:"bytes,5,opt,name=known,proto3" json:"known,omitempty"`
+	// Append nothing, unless the dataset has lost rows.
+	LookOnly bool `protobuf:"varint,6,opt,name=look_only,json=lookOnly,proto3" json:"look_only,omitempty"`
+	// Go on without lost rows that the log no longer has.
+	AcceptLoss bool `protobuf:"varint,7,opt,name=accept_loss,json=acceptLoss,proto3" json:"accept_loss,omitempty"`
+	// Unless zero, the last upkeep attempt that must never commit from now on.
+	RevokeUpkeep  int64 `protobuf:"varint,8,opt,name=revoke_upkeep,json=revokeUpkeep,proto3" json:"revoke_upkeep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1463,10 +1488,39 @@ func (x *TierRequest) GetCuts() []*TabletCut {
 	return nil
 }
 
+func (x *TierRequest) GetKnown() *Lake {
+	if x != nil {
+		return x.Known
+	}
+	return nil
+}
+
+func (x *TierRequest) GetLookOnly() bool {
+	if x != nil {
+		return x.LookOnly
+	}
+	return false
+}
+
+func (x *TierRequest) GetAcceptLoss() bool {
+	if x != nil {
+		return x.AcceptLoss
+	}
+	return false
+}
+
+func (x *TierRequest) GetRevokeUpkeep() int64 {
+	if x != nil {
+		return x.RevokeUpkeep
+	}
+	return 0
+}
+
 type TierResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Offsets       []int64                `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	Shape         *LakeShape             `protobuf:"bytes,3,opt,name=shape,proto3" json:"shape,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1511,6 +1565,13 @@ func (x *TierResponse) GetVersion() uint64 {
 func (x *TierResponse) GetOffsets() []int64 {
 	if x != nil {
 		return x.Offsets
+	}
+	return nil
+}
+
+func (x *TierResponse) GetShape() *LakeShape {
+	if x != nil {
+		return x.Shape
 	}
 	return nil
 }
@@ -1611,8 +1672,10 @@ type IndexJobRequest struct {
 	Location *LakeLocation          `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
 	// Jobs whose receipts must stay in the dataset.
 	UnresolvedJobs []int64 `protobuf:"varint,5,rep,packed,name=unresolved_jobs,json=unresolvedJobs,proto3" json:"unresolved_jobs,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The version to build on.
+	Version       uint64 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IndexJobRequest) Reset() {
@@ -1678,6 +1741,13 @@ func (x *IndexJobRequest) GetUnresolvedJobs() []int64 {
 		return x.UnresolvedJobs
 	}
 	return nil
+}
+
+func (x *IndexJobRequest) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
 }
 
 // IndexJobEvent is progress or, last, a proven outcome. A stream that ends
@@ -1820,14 +1890,16 @@ const file_backend_proto_rawDesc = "" +
 	"\fLakeLocation\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x10\n" +
 	"\x03uri\x18\x02 \x01(\tR\x03uri\x12 \n" +
-	"\x02s3\x18\x03 \x01(\v2\x10.pennon.S3AccessR\x02s3\"|\n" +
+	"\x02s3\x18\x03 \x01(\v2\x10.pennon.S3AccessR\x02s3\"\xc8\x01\n" +
 	"\bS3Access\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\tR\bendpoint\x12\x16\n" +
 	"\x06region\x18\x02 \x01(\tR\x06region\x12\x1d\n" +
 	"\n" +
 	"access_key\x18\x03 \x01(\tR\taccessKey\x12\x1d\n" +
 	"\n" +
-	"secret_key\x18\x04 \x01(\tR\tsecretKey\"\xa3\x02\n" +
+	"secret_key\x18\x04 \x01(\tR\tsecretKey\x12#\n" +
+	"\rsession_token\x18\x05 \x01(\tR\fsessionToken\x12%\n" +
+	"\x0evirtual_hosted\x18\x06 \x01(\bR\rvirtualHosted\"\xa3\x02\n" +
 	"\vScanRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12(\n" +
 	"\acolumns\x18\x02 \x03(\v2\x0e.pennon.ColumnR\acolumns\x12\x1e\n" +
@@ -1851,25 +1923,32 @@ const file_backend_proto_rawDesc = "" +
 	"\x06probes\x18\x05 \x01(\x05R\x06probes\x12#\n" +
 	"\rrefine_factor\x18\x06 \x01(\x05R\frefineFactor\x12\x14\n" +
 	"\x05exact\x18\a \x01(\bR\x05exact\x12\x16\n" +
-	"\x06filter\x18\b \x01(\tR\x06filter\"\xb3\x01\n" +
+	"\x06filter\x18\b \x01(\tR\x06filter\"\xba\x02\n" +
 	"\vTierRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12#\n" +
 	"\x05table\x18\x02 \x01(\v2\r.pennon.TableR\x05table\x120\n" +
 	"\blocation\x18\x03 \x01(\v2\x14.pennon.LakeLocationR\blocation\x12%\n" +
-	"\x04cuts\x18\x04 \x03(\v2\x11.pennon.TabletCutR\x04cuts\"B\n" +
+	"\x04cuts\x18\x04 \x03(\v2\x11.pennon.TabletCutR\x04cuts\x12\"\n" +
+	"\x05known\x18\x05 \x01(\v2\f.pennon.LakeR\x05known\x12\x1b\n" +
+	"\tlook_only\x18\x06 \x01(\bR\blookOnly\x12\x1f\n" +
+	"\vaccept_loss\x18\a \x01(\bR\n" +
+	"acceptLoss\x12#\n" +
+	"\rrevoke_upkeep\x18\b \x01(\x03R\frevokeUpkeep\"k\n" +
 	"\fTierResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x18\n" +
-	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\"m\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\x12'\n" +
+	"\x05shape\x18\x03 \x01(\v2\x11.pennon.LakeShapeR\x05shape\"m\n" +
 	"\x11RemoveLakeRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x120\n" +
 	"\blocation\x18\x02 \x01(\v2\x14.pennon.LakeLocationR\blocation\"\x14\n" +
-	"\x12RemoveLakeResponse\"\xd3\x01\n" +
+	"\x12RemoveLakeResponse\"\xed\x01\n" +
 	"\x0fIndexJobRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\x03R\x03job\x12+\n" +
 	"\x06change\x18\x03 \x01(\v2\x13.pennon.IndexChangeR\x06change\x120\n" +
 	"\blocation\x18\x04 \x01(\v2\x14.pennon.LakeLocationR\blocation\x12'\n" +
-	"\x0funresolved_jobs\x18\x05 \x03(\x03R\x0eunresolvedJobs\"}\n" +
+	"\x0funresolved_jobs\x18\x05 \x03(\x03R\x0eunresolvedJobs\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\x04R\aversion\"}\n" +
 	"\rIndexJobEvent\x12\x18\n" +
 	"\apercent\x18\x01 \x01(\x05R\apercent\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\bR\tcommitted\x124\n" +
@@ -1939,9 +2018,11 @@ var file_backend_proto_goTypes = []any{
 	(*Backend)(nil),            // 35: pennon.Backend
 	(*Column)(nil),             // 36: pennon.Column
 	(*Table)(nil),              // 37: pennon.Table
-	(*IndexChange)(nil),        // 38: pennon.IndexChange
-	(*Failure)(nil),            // 39: pennon.Failure
-	(*Digest)(nil),             // 40: pennon.Digest
+	(*Lake)(nil),               // 38: pennon.Lake
+	(*LakeShape)(nil),          // 39: pennon.LakeShape
+	(*IndexChange)(nil),        // 40: pennon.IndexChange
+	(*Failure)(nil),            // 41: pennon.Failure
+	(*Digest)(nil),             // 42: pennon.Digest
 }
 var file_backend_proto_depIdxs = []int32{
 	30, // 0: pennon.SyncRequest.caller:type_name -> pennon.Caller
@@ -1977,38 +2058,40 @@ var file_backend_proto_depIdxs = []int32{
 	37, // 30: pennon.TierRequest.table:type_name -> pennon.Table
 	17, // 31: pennon.TierRequest.location:type_name -> pennon.LakeLocation
 	12, // 32: pennon.TierRequest.cuts:type_name -> pennon.TabletCut
-	30, // 33: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
-	17, // 34: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
-	30, // 35: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
-	38, // 36: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
-	17, // 37: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
-	39, // 38: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
-	40, // 39: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
-	1,  // 40: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
-	4,  // 41: pennon.BackendService.Load:input_type -> pennon.LoadRequest
-	6,  // 42: pennon.BackendService.Write:input_type -> pennon.WriteRequest
-	10, // 43: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
-	13, // 44: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
-	15, // 45: pennon.BackendService.Check:input_type -> pennon.CheckRequest
-	19, // 46: pennon.BackendService.Scan:input_type -> pennon.ScanRequest
-	22, // 47: pennon.BackendService.Tier:input_type -> pennon.TierRequest
-	24, // 48: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
-	26, // 49: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
-	3,  // 50: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
-	5,  // 51: pennon.BackendService.Load:output_type -> pennon.LoadResponse
-	8,  // 52: pennon.BackendService.Write:output_type -> pennon.WriteResponse
-	11, // 53: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
-	14, // 54: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
-	16, // 55: pennon.BackendService.Check:output_type -> pennon.CheckResponse
-	0,  // 56: pennon.BackendService.Scan:output_type -> pennon.Rows
-	23, // 57: pennon.BackendService.Tier:output_type -> pennon.TierResponse
-	25, // 58: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
-	27, // 59: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
-	50, // [50:60] is the sub-list for method output_type
-	40, // [40:50] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	38, // 33: pennon.TierRequest.known:type_name -> pennon.Lake
+	39, // 34: pennon.TierResponse.shape:type_name -> pennon.LakeShape
+	30, // 35: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
+	17, // 36: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
+	30, // 37: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
+	40, // 38: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
+	17, // 39: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
+	41, // 40: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
+	42, // 41: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
+	1,  // 42: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
+	4,  // 43: pennon.BackendService.Load:input_type -> pennon.LoadRequest
+	6,  // 44: pennon.BackendService.Write:input_type -> pennon.WriteRequest
+	10, // 45: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
+	13, // 46: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
+	15, // 47: pennon.BackendService.Check:input_type -> pennon.CheckRequest
+	19, // 48: pennon.BackendService.Scan:input_type -> pennon.ScanRequest
+	22, // 49: pennon.BackendService.Tier:input_type -> pennon.TierRequest
+	24, // 50: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
+	26, // 51: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
+	3,  // 52: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
+	5,  // 53: pennon.BackendService.Load:output_type -> pennon.LoadResponse
+	8,  // 54: pennon.BackendService.Write:output_type -> pennon.WriteResponse
+	11, // 55: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
+	14, // 56: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
+	16, // 57: pennon.BackendService.Check:output_type -> pennon.CheckResponse
+	0,  // 58: pennon.BackendService.Scan:output_type -> pennon.Rows
+	23, // 59: pennon.BackendService.Tier:output_type -> pennon.TierResponse
+	25, // 60: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
+	27, // 61: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
+	52, // [52:62] is the sub-list for method output_type
+	42, // [42:52] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }

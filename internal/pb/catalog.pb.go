@@ -262,8 +262,11 @@ type TableOptions struct {
 	LakeEnabled     bool  `protobuf:"varint,3,opt,name=lake_enabled,json=lakeEnabled,proto3" json:"lake_enabled,omitempty"`
 	FreshnessMicros int64 `protobuf:"varint,4,opt,name=freshness_micros,json=freshnessMicros,proto3" json:"freshness_micros,omitempty"`
 	FragmentRows    int64 `protobuf:"varint,5,opt,name=fragment_rows,json=fragmentRows,proto3" json:"fragment_rows,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Zero keeps the log for ever.
+	LogTtlMicros           int64 `protobuf:"varint,20,opt,name=log_ttl_micros,json=logTtlMicros,proto3" json:"log_ttl_micros,omitempty"`
+	VersionRetentionMicros int64 `protobuf:"varint,21,opt,name=version_retention_micros,json=versionRetentionMicros,proto3" json:"version_retention_micros,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *TableOptions) Reset() {
@@ -327,6 +330,20 @@ func (x *TableOptions) GetFreshnessMicros() int64 {
 func (x *TableOptions) GetFragmentRows() int64 {
 	if x != nil {
 		return x.FragmentRows
+	}
+	return 0
+}
+
+func (x *TableOptions) GetLogTtlMicros() int64 {
+	if x != nil {
+		return x.LogTtlMicros
+	}
+	return 0
+}
+
+func (x *TableOptions) GetVersionRetentionMicros() int64 {
+	if x != nil {
+		return x.VersionRetentionMicros
 	}
 	return 0
 }
@@ -496,10 +513,13 @@ type Lake struct {
 	// No untiered row is older; zero when there is none.
 	UntieredSince int64 `protobuf:"varint,4,opt,name=untiered_since,json=untieredSince,proto3" json:"untiered_since,omitempty"`
 	// Requests for a round are numbered: the last one made, served and failed.
-	Requested     int64  `protobuf:"varint,5,opt,name=requested,proto3" json:"requested,omitempty"`
-	Served        int64  `protobuf:"varint,6,opt,name=served,proto3" json:"served,omitempty"`
-	Failed        int64  `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
-	Error         string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	Requested int64  `protobuf:"varint,5,opt,name=requested,proto3" json:"requested,omitempty"`
+	Served    int64  `protobuf:"varint,6,opt,name=served,proto3" json:"served,omitempty"`
+	Failed    int64  `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
+	Error     string `protobuf:"bytes,8,opt,name=error,proto3" json:"error,omitempty"`
+	// The last request that accepts the loss of rows.
+	Forced        int64      `protobuf:"varint,9,opt,name=forced,proto3" json:"forced,omitempty"`
+	Shape         *LakeShape `protobuf:"bytes,10,opt,name=shape,proto3" json:"shape,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -590,6 +610,99 @@ func (x *Lake) GetError() string {
 	return ""
 }
 
+func (x *Lake) GetForced() int64 {
+	if x != nil {
+		return x.Forced
+	}
+	return 0
+}
+
+func (x *Lake) GetShape() *LakeShape {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+// LakeShape describes one version of a dataset.
+type LakeShape struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Rows      int64                  `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Fragments int64                  `protobuf:"varint,2,opt,name=fragments,proto3" json:"fragments,omitempty"`
+	// The most rows that any one index lacks.
+	UnindexedRows int64 `protobuf:"varint,3,opt,name=unindexed_rows,json=unindexedRows,proto3" json:"unindexed_rows,omitempty"`
+	// What upkeep would find to do.
+	Compactable   bool `protobuf:"varint,4,opt,name=compactable,proto3" json:"compactable,omitempty"`
+	Extendable    bool `protobuf:"varint,5,opt,name=extendable,proto3" json:"extendable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LakeShape) Reset() {
+	*x = LakeShape{}
+	mi := &file_catalog_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LakeShape) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LakeShape) ProtoMessage() {}
+
+func (x *LakeShape) ProtoReflect() protoreflect.Message {
+	mi := &file_catalog_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LakeShape.ProtoReflect.Descriptor instead.
+func (*LakeShape) Descriptor() ([]byte, []int) {
+	return file_catalog_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LakeShape) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *LakeShape) GetFragments() int64 {
+	if x != nil {
+		return x.Fragments
+	}
+	return 0
+}
+
+func (x *LakeShape) GetUnindexedRows() int64 {
+	if x != nil {
+		return x.UnindexedRows
+	}
+	return 0
+}
+
+func (x *LakeShape) GetCompactable() bool {
+	if x != nil {
+		return x.Compactable
+	}
+	return false
+}
+
+func (x *LakeShape) GetExtendable() bool {
+	if x != nil {
+		return x.Extendable
+	}
+	return false
+}
+
 // DroppedLake is a dataset that outlived its table and is yet to be removed.
 type DroppedLake struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -601,7 +714,7 @@ type DroppedLake struct {
 
 func (x *DroppedLake) Reset() {
 	*x = DroppedLake{}
-	mi := &file_catalog_proto_msgTypes[7]
+	mi := &file_catalog_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -613,7 +726,7 @@ func (x *DroppedLake) String() string {
 func (*DroppedLake) ProtoMessage() {}
 
 func (x *DroppedLake) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[7]
+	mi := &file_catalog_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,7 +739,7 @@ func (x *DroppedLake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DroppedLake.ProtoReflect.Descriptor instead.
 func (*DroppedLake) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{7}
+	return file_catalog_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DroppedLake) GetTable() int64 {
@@ -652,7 +765,7 @@ type CreateDatabase struct {
 
 func (x *CreateDatabase) Reset() {
 	*x = CreateDatabase{}
-	mi := &file_catalog_proto_msgTypes[8]
+	mi := &file_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +777,7 @@ func (x *CreateDatabase) String() string {
 func (*CreateDatabase) ProtoMessage() {}
 
 func (x *CreateDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[8]
+	mi := &file_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +790,7 @@ func (x *CreateDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDatabase.ProtoReflect.Descriptor instead.
 func (*CreateDatabase) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{8}
+	return file_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateDatabase) GetName() string {
@@ -696,7 +809,7 @@ type DropDatabase struct {
 
 func (x *DropDatabase) Reset() {
 	*x = DropDatabase{}
-	mi := &file_catalog_proto_msgTypes[9]
+	mi := &file_catalog_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +821,7 @@ func (x *DropDatabase) String() string {
 func (*DropDatabase) ProtoMessage() {}
 
 func (x *DropDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[9]
+	mi := &file_catalog_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +834,7 @@ func (x *DropDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDatabase.ProtoReflect.Descriptor instead.
 func (*DropDatabase) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{9}
+	return file_catalog_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DropDatabase) GetName() string {
@@ -742,7 +855,7 @@ type CreateTable struct {
 
 func (x *CreateTable) Reset() {
 	*x = CreateTable{}
-	mi := &file_catalog_proto_msgTypes[10]
+	mi := &file_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +867,7 @@ func (x *CreateTable) String() string {
 func (*CreateTable) ProtoMessage() {}
 
 func (x *CreateTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[10]
+	mi := &file_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +880,7 @@ func (x *CreateTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTable.ProtoReflect.Descriptor instead.
 func (*CreateTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{10}
+	return file_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateTable) GetTable() *Table {
@@ -793,7 +906,7 @@ type DropTable struct {
 
 func (x *DropTable) Reset() {
 	*x = DropTable{}
-	mi := &file_catalog_proto_msgTypes[11]
+	mi := &file_catalog_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +918,7 @@ func (x *DropTable) String() string {
 func (*DropTable) ProtoMessage() {}
 
 func (x *DropTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[11]
+	mi := &file_catalog_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +931,7 @@ func (x *DropTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTable.ProtoReflect.Descriptor instead.
 func (*DropTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{11}
+	return file_catalog_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DropTable) GetTable() int64 {
@@ -837,7 +950,7 @@ type TruncateTable struct {
 
 func (x *TruncateTable) Reset() {
 	*x = TruncateTable{}
-	mi := &file_catalog_proto_msgTypes[12]
+	mi := &file_catalog_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +962,7 @@ func (x *TruncateTable) String() string {
 func (*TruncateTable) ProtoMessage() {}
 
 func (x *TruncateTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[12]
+	mi := &file_catalog_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +975,7 @@ func (x *TruncateTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateTable.ProtoReflect.Descriptor instead.
 func (*TruncateTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{12}
+	return file_catalog_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TruncateTable) GetTable() int64 {
@@ -883,7 +996,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_catalog_proto_msgTypes[13]
+	mi := &file_catalog_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +1008,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[13]
+	mi := &file_catalog_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1021,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{13}
+	return file_catalog_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AlterTable) GetExpected() *Table {
@@ -928,13 +1041,14 @@ func (x *AlterTable) GetAltered() *Table {
 type RequestTiering struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Table         int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
+	AcceptLoss    bool                   `protobuf:"varint,2,opt,name=accept_loss,json=acceptLoss,proto3" json:"accept_loss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RequestTiering) Reset() {
 	*x = RequestTiering{}
-	mi := &file_catalog_proto_msgTypes[14]
+	mi := &file_catalog_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1060,7 @@ func (x *RequestTiering) String() string {
 func (*RequestTiering) ProtoMessage() {}
 
 func (x *RequestTiering) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[14]
+	mi := &file_catalog_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1073,7 @@ func (x *RequestTiering) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestTiering.ProtoReflect.Descriptor instead.
 func (*RequestTiering) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{14}
+	return file_catalog_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RequestTiering) GetTable() int64 {
@@ -969,10 +1083,18 @@ func (x *RequestTiering) GetTable() int64 {
 	return 0
 }
 
+func (x *RequestTiering) GetAcceptLoss() bool {
+	if x != nil {
+		return x.AcceptLoss
+	}
+	return false
+}
+
 type RecordTiering struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Table int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
-	// The newest request when the round began, and that moment.
+	// The newest request when the round began, and that moment. Both are zero
+	// for a round that only looked, or whose failure is to fail no request yet.
 	Request int64   `protobuf:"varint,2,opt,name=request,proto3" json:"request,omitempty"`
 	Began   int64   `protobuf:"varint,3,opt,name=began,proto3" json:"began,omitempty"`
 	Version uint64  `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
@@ -980,14 +1102,16 @@ type RecordTiering struct {
 	Error   string  `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	// The recorded version when the dataset was read. A lower version replaces
 	// it only if nothing was recorded since.
-	KnownVersion  uint64 `protobuf:"varint,7,opt,name=known_version,json=knownVersion,proto3" json:"known_version,omitempty"`
+	KnownVersion  uint64     `protobuf:"varint,7,opt,name=known_version,json=knownVersion,proto3" json:"known_version,omitempty"`
+	Shape         *LakeShape `protobuf:"bytes,8,opt,name=shape,proto3" json:"shape,omitempty"`
+	RevokedUpkeep int64      `protobuf:"varint,9,opt,name=revoked_upkeep,json=revokedUpkeep,proto3" json:"revoked_upkeep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RecordTiering) Reset() {
 	*x = RecordTiering{}
-	mi := &file_catalog_proto_msgTypes[15]
+	mi := &file_catalog_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1123,7 @@ func (x *RecordTiering) String() string {
 func (*RecordTiering) ProtoMessage() {}
 
 func (x *RecordTiering) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[15]
+	mi := &file_catalog_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1136,7 @@ func (x *RecordTiering) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordTiering.ProtoReflect.Descriptor instead.
 func (*RecordTiering) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{15}
+	return file_catalog_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RecordTiering) GetTable() int64 {
@@ -1064,6 +1188,20 @@ func (x *RecordTiering) GetKnownVersion() uint64 {
 	return 0
 }
 
+func (x *RecordTiering) GetShape() *LakeShape {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+func (x *RecordTiering) GetRevokedUpkeep() int64 {
+	if x != nil {
+		return x.RevokedUpkeep
+	}
+	return 0
+}
+
 type ForgetLake struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Table         int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
@@ -1073,7 +1211,7 @@ type ForgetLake struct {
 
 func (x *ForgetLake) Reset() {
 	*x = ForgetLake{}
-	mi := &file_catalog_proto_msgTypes[16]
+	mi := &file_catalog_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1223,7 @@ func (x *ForgetLake) String() string {
 func (*ForgetLake) ProtoMessage() {}
 
 func (x *ForgetLake) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[16]
+	mi := &file_catalog_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1236,7 @@ func (x *ForgetLake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetLake.ProtoReflect.Descriptor instead.
 func (*ForgetLake) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{16}
+	return file_catalog_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ForgetLake) GetTable() int64 {
@@ -1131,13 +1269,15 @@ const file_catalog_proto_rawDesc = "" +
 	"\atablets\x18\x06 \x03(\x03R\atablets\x12.\n" +
 	"\aoptions\x18\a \x01(\v2\x14.pennon.TableOptionsR\aoptions\x12\x18\n" +
 	"\acomment\x18\b \x01(\tR\acomment\x12\x19\n" +
-	"\blake_uri\x18\t \x01(\tR\alakeUri\"\xc9\x01\n" +
+	"\blake_uri\x18\t \x01(\tR\alakeUri\"\xa9\x02\n" +
 	"\fTableOptions\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\x05R\breplicas\x12*\n" +
 	"\x11min_load_replicas\x18\x02 \x01(\x05R\x0fminLoadReplicas\x12!\n" +
 	"\flake_enabled\x18\x03 \x01(\bR\vlakeEnabled\x12)\n" +
 	"\x10freshness_micros\x18\x04 \x01(\x03R\x0ffreshnessMicros\x12#\n" +
-	"\rfragment_rows\x18\x05 \x01(\x03R\ffragmentRows\"\xcf\x01\n" +
+	"\rfragment_rows\x18\x05 \x01(\x03R\ffragmentRows\x12$\n" +
+	"\x0elog_ttl_micros\x18\x14 \x01(\x03R\flogTtlMicros\x128\n" +
+	"\x18version_retention_micros\x18\x15 \x01(\x03R\x16versionRetentionMicros\"\xcf\x01\n" +
 	"\x06Tablet\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\x03R\x05table\x12\x16\n" +
@@ -1150,7 +1290,7 @@ const file_catalog_proto_rawDesc = "" +
 	"\aReplica\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\x03R\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12.\n" +
-	"\x13last_failed_version\x18\x03 \x01(\x03R\x11lastFailedVersion\"\xdb\x01\n" +
+	"\x13last_failed_version\x18\x03 \x01(\x03R\x11lastFailedVersion\"\x9c\x02\n" +
 	"\x04Lake\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x18\n" +
@@ -1159,7 +1299,18 @@ const file_catalog_proto_rawDesc = "" +
 	"\trequested\x18\x05 \x01(\x03R\trequested\x12\x16\n" +
 	"\x06served\x18\x06 \x01(\x03R\x06served\x12\x16\n" +
 	"\x06failed\x18\a \x01(\x03R\x06failed\x12\x14\n" +
-	"\x05error\x18\b \x01(\tR\x05error\"5\n" +
+	"\x05error\x18\b \x01(\tR\x05error\x12\x16\n" +
+	"\x06forced\x18\t \x01(\x03R\x06forced\x12'\n" +
+	"\x05shape\x18\n" +
+	" \x01(\v2\x11.pennon.LakeShapeR\x05shape\"\xa6\x01\n" +
+	"\tLakeShape\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\x03R\x04rows\x12\x1c\n" +
+	"\tfragments\x18\x02 \x01(\x03R\tfragments\x12%\n" +
+	"\x0eunindexed_rows\x18\x03 \x01(\x03R\runindexedRows\x12 \n" +
+	"\vcompactable\x18\x04 \x01(\bR\vcompactable\x12\x1e\n" +
+	"\n" +
+	"extendable\x18\x05 \x01(\bR\n" +
+	"extendable\"5\n" +
 	"\vDroppedLake\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x10\n" +
 	"\x03uri\x18\x02 \x01(\tR\x03uri\"$\n" +
@@ -1177,9 +1328,11 @@ const file_catalog_proto_rawDesc = "" +
 	"\n" +
 	"AlterTable\x12)\n" +
 	"\bexpected\x18\x01 \x01(\v2\r.pennon.TableR\bexpected\x12'\n" +
-	"\aaltered\x18\x02 \x01(\v2\r.pennon.TableR\aaltered\"&\n" +
+	"\aaltered\x18\x02 \x01(\v2\r.pennon.TableR\aaltered\"G\n" +
 	"\x0eRequestTiering\x12\x14\n" +
-	"\x05table\x18\x01 \x01(\x03R\x05table\"\xc4\x01\n" +
+	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x1f\n" +
+	"\vaccept_loss\x18\x02 \x01(\bR\n" +
+	"acceptLoss\"\x94\x02\n" +
 	"\rRecordTiering\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\x03R\arequest\x12\x14\n" +
@@ -1187,7 +1340,9 @@ const file_catalog_proto_rawDesc = "" +
 	"\aversion\x18\x04 \x01(\x04R\aversion\x12\x18\n" +
 	"\aoffsets\x18\x05 \x03(\x03R\aoffsets\x12\x14\n" +
 	"\x05error\x18\x06 \x01(\tR\x05error\x12#\n" +
-	"\rknown_version\x18\a \x01(\x04R\fknownVersion\"\"\n" +
+	"\rknown_version\x18\a \x01(\x04R\fknownVersion\x12'\n" +
+	"\x05shape\x18\b \x01(\v2\x11.pennon.LakeShapeR\x05shape\x12%\n" +
+	"\x0erevoked_upkeep\x18\t \x01(\x03R\rrevokedUpkeep\"\"\n" +
 	"\n" +
 	"ForgetLake\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\x03R\x05tableB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
@@ -1204,7 +1359,7 @@ func file_catalog_proto_rawDescGZIP() []byte {
 	return file_catalog_proto_rawDescData
 }
 
-var file_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_catalog_proto_goTypes = []any{
 	(*Database)(nil),       // 0: pennon.Database
 	(*Column)(nil),         // 1: pennon.Column
@@ -1213,29 +1368,32 @@ var file_catalog_proto_goTypes = []any{
 	(*Tablet)(nil),         // 4: pennon.Tablet
 	(*Replica)(nil),        // 5: pennon.Replica
 	(*Lake)(nil),           // 6: pennon.Lake
-	(*DroppedLake)(nil),    // 7: pennon.DroppedLake
-	(*CreateDatabase)(nil), // 8: pennon.CreateDatabase
-	(*DropDatabase)(nil),   // 9: pennon.DropDatabase
-	(*CreateTable)(nil),    // 10: pennon.CreateTable
-	(*DropTable)(nil),      // 11: pennon.DropTable
-	(*TruncateTable)(nil),  // 12: pennon.TruncateTable
-	(*AlterTable)(nil),     // 13: pennon.AlterTable
-	(*RequestTiering)(nil), // 14: pennon.RequestTiering
-	(*RecordTiering)(nil),  // 15: pennon.RecordTiering
-	(*ForgetLake)(nil),     // 16: pennon.ForgetLake
+	(*LakeShape)(nil),      // 7: pennon.LakeShape
+	(*DroppedLake)(nil),    // 8: pennon.DroppedLake
+	(*CreateDatabase)(nil), // 9: pennon.CreateDatabase
+	(*DropDatabase)(nil),   // 10: pennon.DropDatabase
+	(*CreateTable)(nil),    // 11: pennon.CreateTable
+	(*DropTable)(nil),      // 12: pennon.DropTable
+	(*TruncateTable)(nil),  // 13: pennon.TruncateTable
+	(*AlterTable)(nil),     // 14: pennon.AlterTable
+	(*RequestTiering)(nil), // 15: pennon.RequestTiering
+	(*RecordTiering)(nil),  // 16: pennon.RecordTiering
+	(*ForgetLake)(nil),     // 17: pennon.ForgetLake
 }
 var file_catalog_proto_depIdxs = []int32{
 	1, // 0: pennon.Table.columns:type_name -> pennon.Column
 	3, // 1: pennon.Table.options:type_name -> pennon.TableOptions
 	5, // 2: pennon.Tablet.replicas:type_name -> pennon.Replica
-	2, // 3: pennon.CreateTable.table:type_name -> pennon.Table
-	2, // 4: pennon.AlterTable.expected:type_name -> pennon.Table
-	2, // 5: pennon.AlterTable.altered:type_name -> pennon.Table
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 3: pennon.Lake.shape:type_name -> pennon.LakeShape
+	2, // 4: pennon.CreateTable.table:type_name -> pennon.Table
+	2, // 5: pennon.AlterTable.expected:type_name -> pennon.Table
+	2, // 6: pennon.AlterTable.altered:type_name -> pennon.Table
+	7, // 7: pennon.RecordTiering.shape:type_name -> pennon.LakeShape
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_catalog_proto_init() }
@@ -1249,7 +1407,7 @@ func file_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_catalog_proto_rawDesc), len(file_catalog_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

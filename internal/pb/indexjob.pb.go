@@ -91,6 +91,59 @@ func (JobState) EnumDescriptor() ([]byte, []int) {
 	return file_indexjob_proto_rawDescGZIP(), []int{0}
 }
 
+// Evidence is what is known of a job whose outcome was lost. Later values say more.
+type Evidence int32
+
+const (
+	Evidence_EVIDENCE_UNSPECIFIED          Evidence = 0
+	Evidence_EVIDENCE_CORROBORATED         Evidence = 1
+	Evidence_EVIDENCE_PROVEN_COMMITTED     Evidence = 2
+	Evidence_EVIDENCE_PROVEN_NOT_COMMITTED Evidence = 3
+)
+
+// Enum value maps for Evidence.
+var (
+	Evidence_name = map[int32]string{
+		0: "EVIDENCE_UNSPECIFIED",
+		1: "EVIDENCE_CORROBORATED",
+		2: "EVIDENCE_PROVEN_COMMITTED",
+		3: "EVIDENCE_PROVEN_NOT_COMMITTED",
+	}
+	Evidence_value = map[string]int32{
+		"EVIDENCE_UNSPECIFIED":          0,
+		"EVIDENCE_CORROBORATED":         1,
+		"EVIDENCE_PROVEN_COMMITTED":     2,
+		"EVIDENCE_PROVEN_NOT_COMMITTED": 3,
+	}
+)
+
+func (x Evidence) Enum() *Evidence {
+	p := new(Evidence)
+	*p = x
+	return p
+}
+
+func (x Evidence) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Evidence) Descriptor() protoreflect.EnumDescriptor {
+	return file_indexjob_proto_enumTypes[1].Descriptor()
+}
+
+func (Evidence) Type() protoreflect.EnumType {
+	return &file_indexjob_proto_enumTypes[1]
+}
+
+func (x Evidence) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Evidence.Descriptor instead.
+func (Evidence) EnumDescriptor() ([]byte, []int) {
+	return file_indexjob_proto_rawDescGZIP(), []int{1}
+}
+
 // IndexChange is what a job does to a dataset.
 type IndexChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -192,31 +245,209 @@ func (x *IndexChange) GetSubVectors() int32 {
 	return 0
 }
 
+// IndexTarget is a log table, or a table of a catalog.
+type IndexTarget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Exactly one of the two is set.
+	Table       int64  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
+	Catalog     int64  `protobuf:"varint,2,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	CatalogName string `protobuf:"bytes,3,opt,name=catalog_name,json=catalogName,proto3" json:"catalog_name,omitempty"`
+	Database    string `protobuf:"bytes,4,opt,name=database,proto3" json:"database,omitempty"`
+	Name        string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	// Equal for targets that are the same dataset.
+	Identity string `protobuf:"bytes,6,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Of a dataset that backends change, or else the id of a table that a REST service changes.
+	Uri           string   `protobuf:"bytes,7,opt,name=uri,proto3" json:"uri,omitempty"`
+	ServiceId     []string `protobuf:"bytes,8,rep,name=service_id,json=serviceId,proto3" json:"service_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IndexTarget) Reset() {
+	*x = IndexTarget{}
+	mi := &file_indexjob_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IndexTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IndexTarget) ProtoMessage() {}
+
+func (x *IndexTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_indexjob_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IndexTarget.ProtoReflect.Descriptor instead.
+func (*IndexTarget) Descriptor() ([]byte, []int) {
+	return file_indexjob_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *IndexTarget) GetTable() int64 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
+}
+
+func (x *IndexTarget) GetCatalog() int64 {
+	if x != nil {
+		return x.Catalog
+	}
+	return 0
+}
+
+func (x *IndexTarget) GetCatalogName() string {
+	if x != nil {
+		return x.CatalogName
+	}
+	return ""
+}
+
+func (x *IndexTarget) GetDatabase() string {
+	if x != nil {
+		return x.Database
+	}
+	return ""
+}
+
+func (x *IndexTarget) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *IndexTarget) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *IndexTarget) GetUri() string {
+	if x != nil {
+		return x.Uri
+	}
+	return ""
+}
+
+func (x *IndexTarget) GetServiceId() []string {
+	if x != nil {
+		return x.ServiceId
+	}
+	return nil
+}
+
+// IndexBaseline is the target as it was just before dispatch.
+type IndexBaseline struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// In nanoseconds. It tells the version from its namesake in a dataset made anew.
+	VersionTime int64 `protobuf:"varint,2,opt,name=version_time,json=versionTime,proto3" json:"version_time,omitempty"`
+	// Of the index that had the job's name, if any.
+	IndexUuid string `protobuf:"bytes,3,opt,name=index_uuid,json=indexUuid,proto3" json:"index_uuid,omitempty"`
+	// The cluster's epoch, which is part of the job's receipt.
+	Epoch         int64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IndexBaseline) Reset() {
+	*x = IndexBaseline{}
+	mi := &file_indexjob_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IndexBaseline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IndexBaseline) ProtoMessage() {}
+
+func (x *IndexBaseline) ProtoReflect() protoreflect.Message {
+	mi := &file_indexjob_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IndexBaseline.ProtoReflect.Descriptor instead.
+func (*IndexBaseline) Descriptor() ([]byte, []int) {
+	return file_indexjob_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *IndexBaseline) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *IndexBaseline) GetVersionTime() int64 {
+	if x != nil {
+		return x.VersionTime
+	}
+	return 0
+}
+
+func (x *IndexBaseline) GetIndexUuid() string {
+	if x != nil {
+		return x.IndexUuid
+	}
+	return ""
+}
+
+func (x *IndexBaseline) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
 type IndexJob struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Id        int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Table     int64                  `protobuf:"varint,2,opt,name=table,proto3" json:"table,omitempty"`
-	Database  string                 `protobuf:"bytes,3,opt,name=database,proto3" json:"database,omitempty"`
-	TableName string                 `protobuf:"bytes,4,opt,name=table_name,json=tableName,proto3" json:"table_name,omitempty"`
-	Change    *IndexChange           `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
-	State     JobState               `protobuf:"varint,6,opt,name=state,proto3,enum=pennon.JobState" json:"state,omitempty"`
-	SlotHeld  bool                   `protobuf:"varint,7,opt,name=slot_held,json=slotHeld,proto3" json:"slot_held,omitempty"`
-	// The tiering request that must be served before dispatch.
-	TieringRequest int64  `protobuf:"varint,8,opt,name=tiering_request,json=tieringRequest,proto3" json:"tiering_request,omitempty"`
-	Created        int64  `protobuf:"varint,9,opt,name=created,proto3" json:"created,omitempty"`
-	Ended          int64  `protobuf:"varint,10,opt,name=ended,proto3" json:"ended,omitempty"`
-	Percent        int32  `protobuf:"varint,11,opt,name=percent,proto3" json:"percent,omitempty"`
-	Message        string `protobuf:"bytes,12,opt,name=message,proto3" json:"message,omitempty"`
-	// The dataset holds this job's receipt.
-	ProvenCommitted bool   `protobuf:"varint,13,opt,name=proven_committed,json=provenCommitted,proto3" json:"proven_committed,omitempty"`
-	ResolutionNote  string `protobuf:"bytes,14,opt,name=resolution_note,json=resolutionNote,proto3" json:"resolution_note,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Target   *IndexTarget           `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	Change   *IndexChange           `protobuf:"bytes,3,opt,name=change,proto3" json:"change,omitempty"`
+	State    JobState               `protobuf:"varint,4,opt,name=state,proto3,enum=pennon.JobState" json:"state,omitempty"`
+	SlotHeld bool                   `protobuf:"varint,5,opt,name=slot_held,json=slotHeld,proto3" json:"slot_held,omitempty"`
+	Created  int64                  `protobuf:"varint,6,opt,name=created,proto3" json:"created,omitempty"`
+	Started  int64                  `protobuf:"varint,7,opt,name=started,proto3" json:"started,omitempty"`
+	// When it reached a final state, or was resolved. Retention counts from here.
+	Ended   int64  `protobuf:"varint,8,opt,name=ended,proto3" json:"ended,omitempty"`
+	Percent int32  `protobuf:"varint,9,opt,name=percent,proto3" json:"percent,omitempty"`
+	Message string `protobuf:"bytes,10,opt,name=message,proto3" json:"message,omitempty"`
+	// It failed for a reason that the same statement may not meet again.
+	Retryable bool           `protobuf:"varint,11,opt,name=retryable,proto3" json:"retryable,omitempty"`
+	Baseline  *IndexBaseline `protobuf:"bytes,12,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	// As a REST service named the mutation.
+	Transaction    string   `protobuf:"bytes,13,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	Evidence       Evidence `protobuf:"varint,14,opt,name=evidence,proto3,enum=pennon.Evidence" json:"evidence,omitempty"`
+	ResolutionNote string   `protobuf:"bytes,15,opt,name=resolution_note,json=resolutionNote,proto3" json:"resolution_note,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *IndexJob) Reset() {
 	*x = IndexJob{}
-	mi := &file_indexjob_proto_msgTypes[1]
+	mi := &file_indexjob_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -228,7 +459,7 @@ func (x *IndexJob) String() string {
 func (*IndexJob) ProtoMessage() {}
 
 func (x *IndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[1]
+	mi := &file_indexjob_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -241,7 +472,7 @@ func (x *IndexJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexJob.ProtoReflect.Descriptor instead.
 func (*IndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{1}
+	return file_indexjob_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *IndexJob) GetId() int64 {
@@ -251,25 +482,11 @@ func (x *IndexJob) GetId() int64 {
 	return 0
 }
 
-func (x *IndexJob) GetTable() int64 {
+func (x *IndexJob) GetTarget() *IndexTarget {
 	if x != nil {
-		return x.Table
+		return x.Target
 	}
-	return 0
-}
-
-func (x *IndexJob) GetDatabase() string {
-	if x != nil {
-		return x.Database
-	}
-	return ""
-}
-
-func (x *IndexJob) GetTableName() string {
-	if x != nil {
-		return x.TableName
-	}
-	return ""
+	return nil
 }
 
 func (x *IndexJob) GetChange() *IndexChange {
@@ -293,16 +510,16 @@ func (x *IndexJob) GetSlotHeld() bool {
 	return false
 }
 
-func (x *IndexJob) GetTieringRequest() int64 {
+func (x *IndexJob) GetCreated() int64 {
 	if x != nil {
-		return x.TieringRequest
+		return x.Created
 	}
 	return 0
 }
 
-func (x *IndexJob) GetCreated() int64 {
+func (x *IndexJob) GetStarted() int64 {
 	if x != nil {
-		return x.Created
+		return x.Started
 	}
 	return 0
 }
@@ -328,11 +545,32 @@ func (x *IndexJob) GetMessage() string {
 	return ""
 }
 
-func (x *IndexJob) GetProvenCommitted() bool {
+func (x *IndexJob) GetRetryable() bool {
 	if x != nil {
-		return x.ProvenCommitted
+		return x.Retryable
 	}
 	return false
+}
+
+func (x *IndexJob) GetBaseline() *IndexBaseline {
+	if x != nil {
+		return x.Baseline
+	}
+	return nil
+}
+
+func (x *IndexJob) GetTransaction() string {
+	if x != nil {
+		return x.Transaction
+	}
+	return ""
+}
+
+func (x *IndexJob) GetEvidence() Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return Evidence_EVIDENCE_UNSPECIFIED
 }
 
 func (x *IndexJob) GetResolutionNote() string {
@@ -343,16 +581,18 @@ func (x *IndexJob) GetResolutionNote() string {
 }
 
 type SubmitIndexJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Table         int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
-	Change        *IndexChange           `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target *IndexTarget           `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	Change *IndexChange           `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	// Of the catalog that the statement was checked against.
+	CatalogRevision int64 `protobuf:"varint,3,opt,name=catalog_revision,json=catalogRevision,proto3" json:"catalog_revision,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *SubmitIndexJob) Reset() {
 	*x = SubmitIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[2]
+	mi := &file_indexjob_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +604,7 @@ func (x *SubmitIndexJob) String() string {
 func (*SubmitIndexJob) ProtoMessage() {}
 
 func (x *SubmitIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[2]
+	mi := &file_indexjob_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,14 +617,14 @@ func (x *SubmitIndexJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitIndexJob.ProtoReflect.Descriptor instead.
 func (*SubmitIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{2}
+	return file_indexjob_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *SubmitIndexJob) GetTable() int64 {
+func (x *SubmitIndexJob) GetTarget() *IndexTarget {
 	if x != nil {
-		return x.Table
+		return x.Target
 	}
-	return 0
+	return nil
 }
 
 func (x *SubmitIndexJob) GetChange() *IndexChange {
@@ -394,21 +634,30 @@ func (x *SubmitIndexJob) GetChange() *IndexChange {
 	return nil
 }
 
+func (x *SubmitIndexJob) GetCatalogRevision() int64 {
+	if x != nil {
+		return x.CatalogRevision
+	}
+	return 0
+}
+
 // MoveIndexJob is a compare-and-swap on a job's state.
 type MoveIndexJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	From          JobState               `protobuf:"varint,2,opt,name=from,proto3,enum=pennon.JobState" json:"from,omitempty"`
-	To            JobState               `protobuf:"varint,3,opt,name=to,proto3,enum=pennon.JobState" json:"to,omitempty"`
-	Message       string                 `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
-	Percent       int32                  `protobuf:"varint,5,opt,name=percent,proto3" json:"percent,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	From      JobState               `protobuf:"varint,2,opt,name=from,proto3,enum=pennon.JobState" json:"from,omitempty"`
+	To        JobState               `protobuf:"varint,3,opt,name=to,proto3,enum=pennon.JobState" json:"to,omitempty"`
+	Message   string                 `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Retryable bool                   `protobuf:"varint,5,opt,name=retryable,proto3" json:"retryable,omitempty"`
+	// Only for the move to RUNNING.
+	Baseline      *IndexBaseline `protobuf:"bytes,6,opt,name=baseline,proto3" json:"baseline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MoveIndexJob) Reset() {
 	*x = MoveIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[3]
+	mi := &file_indexjob_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +669,7 @@ func (x *MoveIndexJob) String() string {
 func (*MoveIndexJob) ProtoMessage() {}
 
 func (x *MoveIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[3]
+	mi := &file_indexjob_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +682,7 @@ func (x *MoveIndexJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveIndexJob.ProtoReflect.Descriptor instead.
 func (*MoveIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{3}
+	return file_indexjob_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MoveIndexJob) GetId() int64 {
@@ -464,25 +713,107 @@ func (x *MoveIndexJob) GetMessage() string {
 	return ""
 }
 
-func (x *MoveIndexJob) GetPercent() int32 {
+func (x *MoveIndexJob) GetRetryable() bool {
+	if x != nil {
+		return x.Retryable
+	}
+	return false
+}
+
+func (x *MoveIndexJob) GetBaseline() *IndexBaseline {
+	if x != nil {
+		return x.Baseline
+	}
+	return nil
+}
+
+// NoteIndexJob records news of a job, if it is still in the given state.
+type NoteIndexJob struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	State         JobState               `protobuf:"varint,2,opt,name=state,proto3,enum=pennon.JobState" json:"state,omitempty"`
+	Percent       int32                  `protobuf:"varint,3,opt,name=percent,proto3" json:"percent,omitempty"`
+	Message       string                 `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	Transaction   string                 `protobuf:"bytes,5,opt,name=transaction,proto3" json:"transaction,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NoteIndexJob) Reset() {
+	*x = NoteIndexJob{}
+	mi := &file_indexjob_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NoteIndexJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NoteIndexJob) ProtoMessage() {}
+
+func (x *NoteIndexJob) ProtoReflect() protoreflect.Message {
+	mi := &file_indexjob_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NoteIndexJob.ProtoReflect.Descriptor instead.
+func (*NoteIndexJob) Descriptor() ([]byte, []int) {
+	return file_indexjob_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *NoteIndexJob) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *NoteIndexJob) GetState() JobState {
+	if x != nil {
+		return x.State
+	}
+	return JobState_JOB_STATE_UNSPECIFIED
+}
+
+func (x *NoteIndexJob) GetPercent() int32 {
 	if x != nil {
 		return x.Percent
 	}
 	return 0
 }
 
+func (x *NoteIndexJob) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *NoteIndexJob) GetTransaction() string {
+	if x != nil {
+		return x.Transaction
+	}
+	return ""
+}
+
 type CancelIndexJobs struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Table int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
-	// None means every job of the table that has not ended.
-	Ids           []int64 `protobuf:"varint,2,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []int64                `protobuf:"varint,1,rep,packed,name=ids,proto3" json:"ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CancelIndexJobs) Reset() {
 	*x = CancelIndexJobs{}
-	mi := &file_indexjob_proto_msgTypes[4]
+	mi := &file_indexjob_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +825,7 @@ func (x *CancelIndexJobs) String() string {
 func (*CancelIndexJobs) ProtoMessage() {}
 
 func (x *CancelIndexJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[4]
+	mi := &file_indexjob_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,14 +838,7 @@ func (x *CancelIndexJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelIndexJobs.ProtoReflect.Descriptor instead.
 func (*CancelIndexJobs) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *CancelIndexJobs) GetTable() int64 {
-	if x != nil {
-		return x.Table
-	}
-	return 0
+	return file_indexjob_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CancelIndexJobs) GetIds() []int64 {
@@ -524,17 +848,65 @@ func (x *CancelIndexJobs) GetIds() []int64 {
 	return nil
 }
 
-// ObserveIndexJob records that an unknown job's receipt was seen.
-type ObserveIndexJob struct {
+// TierForIndexJob asks for a tiering round of a log table, and returns its Lake.
+type TierForIndexJob struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Table         int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TierForIndexJob) Reset() {
+	*x = TierForIndexJob{}
+	mi := &file_indexjob_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TierForIndexJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TierForIndexJob) ProtoMessage() {}
+
+func (x *TierForIndexJob) ProtoReflect() protoreflect.Message {
+	mi := &file_indexjob_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TierForIndexJob.ProtoReflect.Descriptor instead.
+func (*TierForIndexJob) Descriptor() ([]byte, []int) {
+	return file_indexjob_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *TierForIndexJob) GetTable() int64 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
+}
+
+// ObserveIndexJob records what the target shows of a job whose outcome was lost.
+type ObserveIndexJob struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Evidence Evidence               `protobuf:"varint,2,opt,name=evidence,proto3,enum=pennon.Evidence" json:"evidence,omitempty"`
+	// No revocation is owed any more.
+	Revoked       bool `protobuf:"varint,3,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ObserveIndexJob) Reset() {
 	*x = ObserveIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[5]
+	mi := &file_indexjob_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +918,7 @@ func (x *ObserveIndexJob) String() string {
 func (*ObserveIndexJob) ProtoMessage() {}
 
 func (x *ObserveIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[5]
+	mi := &file_indexjob_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +931,7 @@ func (x *ObserveIndexJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveIndexJob.ProtoReflect.Descriptor instead.
 func (*ObserveIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{5}
+	return file_indexjob_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ObserveIndexJob) GetId() int64 {
@@ -567,6 +939,20 @@ func (x *ObserveIndexJob) GetId() int64 {
 		return x.Id
 	}
 	return 0
+}
+
+func (x *ObserveIndexJob) GetEvidence() Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return Evidence_EVIDENCE_UNSPECIFIED
+}
+
+func (x *ObserveIndexJob) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
 }
 
 type ResolveIndexJob struct {
@@ -579,7 +965,7 @@ type ResolveIndexJob struct {
 
 func (x *ResolveIndexJob) Reset() {
 	*x = ResolveIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[6]
+	mi := &file_indexjob_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +977,7 @@ func (x *ResolveIndexJob) String() string {
 func (*ResolveIndexJob) ProtoMessage() {}
 
 func (x *ResolveIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[6]
+	mi := &file_indexjob_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +990,7 @@ func (x *ResolveIndexJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveIndexJob.ProtoReflect.Descriptor instead.
 func (*ResolveIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{6}
+	return file_indexjob_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResolveIndexJob) GetId() int64 {
@@ -621,28 +1007,28 @@ func (x *ResolveIndexJob) GetNote() string {
 	return ""
 }
 
-type ExpireIndexJob struct {
+// ExpireIndexJobs removes the jobs whose retention has run out.
+type ExpireIndexJobs struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ExpireIndexJob) Reset() {
-	*x = ExpireIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[7]
+func (x *ExpireIndexJobs) Reset() {
+	*x = ExpireIndexJobs{}
+	mi := &file_indexjob_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ExpireIndexJob) String() string {
+func (x *ExpireIndexJobs) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ExpireIndexJob) ProtoMessage() {}
+func (*ExpireIndexJobs) ProtoMessage() {}
 
-func (x *ExpireIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[7]
+func (x *ExpireIndexJobs) ProtoReflect() protoreflect.Message {
+	mi := &file_indexjob_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,16 +1039,9 @@ func (x *ExpireIndexJob) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ExpireIndexJob.ProtoReflect.Descriptor instead.
-func (*ExpireIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *ExpireIndexJob) GetId() int64 {
-	if x != nil {
-		return x.Id
-	}
-	return 0
+// Deprecated: Use ExpireIndexJobs.ProtoReflect.Descriptor instead.
+func (*ExpireIndexJobs) Descriptor() ([]byte, []int) {
+	return file_indexjob_proto_rawDescGZIP(), []int{11}
 }
 
 var File_indexjob_proto protoreflect.FileDescriptor
@@ -681,43 +1060,69 @@ const file_indexjob_proto_rawDesc = "" +
 	"partitions\x18\a \x01(\x05R\n" +
 	"partitions\x12\x1f\n" +
 	"\vsub_vectors\x18\b \x01(\x05R\n" +
-	"subVectors\"\xbe\x03\n" +
-	"\bIndexJob\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
-	"\x05table\x18\x02 \x01(\x03R\x05table\x12\x1a\n" +
-	"\bdatabase\x18\x03 \x01(\tR\bdatabase\x12\x1d\n" +
+	"subVectors\"\xdd\x01\n" +
+	"\vIndexTarget\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x18\n" +
+	"\acatalog\x18\x02 \x01(\x03R\acatalog\x12!\n" +
+	"\fcatalog_name\x18\x03 \x01(\tR\vcatalogName\x12\x1a\n" +
+	"\bdatabase\x18\x04 \x01(\tR\bdatabase\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x1a\n" +
+	"\bidentity\x18\x06 \x01(\tR\bidentity\x12\x10\n" +
+	"\x03uri\x18\a \x01(\tR\x03uri\x12\x1d\n" +
 	"\n" +
-	"table_name\x18\x04 \x01(\tR\ttableName\x12+\n" +
-	"\x06change\x18\x05 \x01(\v2\x13.pennon.IndexChangeR\x06change\x12&\n" +
-	"\x05state\x18\x06 \x01(\x0e2\x10.pennon.JobStateR\x05state\x12\x1b\n" +
-	"\tslot_held\x18\a \x01(\bR\bslotHeld\x12'\n" +
-	"\x0ftiering_request\x18\b \x01(\x03R\x0etieringRequest\x12\x18\n" +
-	"\acreated\x18\t \x01(\x03R\acreated\x12\x14\n" +
-	"\x05ended\x18\n" +
-	" \x01(\x03R\x05ended\x12\x18\n" +
-	"\apercent\x18\v \x01(\x05R\apercent\x12\x18\n" +
-	"\amessage\x18\f \x01(\tR\amessage\x12)\n" +
-	"\x10proven_committed\x18\r \x01(\bR\x0fprovenCommitted\x12'\n" +
-	"\x0fresolution_note\x18\x0e \x01(\tR\x0eresolutionNote\"S\n" +
-	"\x0eSubmitIndexJob\x12\x14\n" +
-	"\x05table\x18\x01 \x01(\x03R\x05table\x12+\n" +
-	"\x06change\x18\x02 \x01(\v2\x13.pennon.IndexChangeR\x06change\"\x9a\x01\n" +
+	"service_id\x18\b \x03(\tR\tserviceId\"\x81\x01\n" +
+	"\rIndexBaseline\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12!\n" +
+	"\fversion_time\x18\x02 \x01(\x03R\vversionTime\x12\x1d\n" +
+	"\n" +
+	"index_uuid\x18\x03 \x01(\tR\tindexUuid\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\x03R\x05epoch\"\x81\x04\n" +
+	"\bIndexJob\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12+\n" +
+	"\x06target\x18\x02 \x01(\v2\x13.pennon.IndexTargetR\x06target\x12+\n" +
+	"\x06change\x18\x03 \x01(\v2\x13.pennon.IndexChangeR\x06change\x12&\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x10.pennon.JobStateR\x05state\x12\x1b\n" +
+	"\tslot_held\x18\x05 \x01(\bR\bslotHeld\x12\x18\n" +
+	"\acreated\x18\x06 \x01(\x03R\acreated\x12\x18\n" +
+	"\astarted\x18\a \x01(\x03R\astarted\x12\x14\n" +
+	"\x05ended\x18\b \x01(\x03R\x05ended\x12\x18\n" +
+	"\apercent\x18\t \x01(\x05R\apercent\x12\x18\n" +
+	"\amessage\x18\n" +
+	" \x01(\tR\amessage\x12\x1c\n" +
+	"\tretryable\x18\v \x01(\bR\tretryable\x121\n" +
+	"\bbaseline\x18\f \x01(\v2\x15.pennon.IndexBaselineR\bbaseline\x12 \n" +
+	"\vtransaction\x18\r \x01(\tR\vtransaction\x12,\n" +
+	"\bevidence\x18\x0e \x01(\x0e2\x10.pennon.EvidenceR\bevidence\x12'\n" +
+	"\x0fresolution_note\x18\x0f \x01(\tR\x0eresolutionNote\"\x95\x01\n" +
+	"\x0eSubmitIndexJob\x12+\n" +
+	"\x06target\x18\x01 \x01(\v2\x13.pennon.IndexTargetR\x06target\x12+\n" +
+	"\x06change\x18\x02 \x01(\v2\x13.pennon.IndexChangeR\x06change\x12)\n" +
+	"\x10catalog_revision\x18\x03 \x01(\x03R\x0fcatalogRevision\"\xd1\x01\n" +
 	"\fMoveIndexJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12$\n" +
 	"\x04from\x18\x02 \x01(\x0e2\x10.pennon.JobStateR\x04from\x12 \n" +
 	"\x02to\x18\x03 \x01(\x0e2\x10.pennon.JobStateR\x02to\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\x12\x18\n" +
-	"\apercent\x18\x05 \x01(\x05R\apercent\"9\n" +
-	"\x0fCancelIndexJobs\x12\x14\n" +
-	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x10\n" +
-	"\x03ids\x18\x02 \x03(\x03R\x03ids\"!\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12\x1c\n" +
+	"\tretryable\x18\x05 \x01(\bR\tretryable\x121\n" +
+	"\bbaseline\x18\x06 \x01(\v2\x15.pennon.IndexBaselineR\bbaseline\"\x9c\x01\n" +
+	"\fNoteIndexJob\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12&\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x10.pennon.JobStateR\x05state\x12\x18\n" +
+	"\apercent\x18\x03 \x01(\x05R\apercent\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x12 \n" +
+	"\vtransaction\x18\x05 \x01(\tR\vtransaction\"#\n" +
+	"\x0fCancelIndexJobs\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\x03R\x03ids\"'\n" +
+	"\x0fTierForIndexJob\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\x03R\x05table\"i\n" +
 	"\x0fObserveIndexJob\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id\"5\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12,\n" +
+	"\bevidence\x18\x02 \x01(\x0e2\x10.pennon.EvidenceR\bevidence\x12\x18\n" +
+	"\arevoked\x18\x03 \x01(\bR\arevoked\"5\n" +
 	"\x0fResolveIndexJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
-	"\x04note\x18\x02 \x01(\tR\x04note\" \n" +
-	"\x0eExpireIndexJob\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id*\x96\x02\n" +
+	"\x04note\x18\x02 \x01(\tR\x04note\"\x11\n" +
+	"\x0fExpireIndexJobs*\x96\x02\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_STATE_PENDING\x10\x01\x12\x15\n" +
@@ -728,7 +1133,12 @@ const file_indexjob_proto_rawDesc = "" +
 	"\x10JOB_STATE_FAILED\x10\x06\x12\x18\n" +
 	"\x14JOB_STATE_CANCELLING\x10\a\x12\x17\n" +
 	"\x13JOB_STATE_CANCELLED\x10\b\x12\x1d\n" +
-	"\x19JOB_STATE_OUTCOME_UNKNOWN\x10\tB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
+	"\x19JOB_STATE_OUTCOME_UNKNOWN\x10\t*\x81\x01\n" +
+	"\bEvidence\x12\x18\n" +
+	"\x14EVIDENCE_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15EVIDENCE_CORROBORATED\x10\x01\x12\x1d\n" +
+	"\x19EVIDENCE_PROVEN_COMMITTED\x10\x02\x12!\n" +
+	"\x1dEVIDENCE_PROVEN_NOT_COMMITTED\x10\x03B(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
 
 var (
 	file_indexjob_proto_rawDescOnce sync.Once
@@ -742,30 +1152,42 @@ func file_indexjob_proto_rawDescGZIP() []byte {
 	return file_indexjob_proto_rawDescData
 }
 
-var file_indexjob_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_indexjob_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_indexjob_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_indexjob_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_indexjob_proto_goTypes = []any{
 	(JobState)(0),           // 0: pennon.JobState
-	(*IndexChange)(nil),     // 1: pennon.IndexChange
-	(*IndexJob)(nil),        // 2: pennon.IndexJob
-	(*SubmitIndexJob)(nil),  // 3: pennon.SubmitIndexJob
-	(*MoveIndexJob)(nil),    // 4: pennon.MoveIndexJob
-	(*CancelIndexJobs)(nil), // 5: pennon.CancelIndexJobs
-	(*ObserveIndexJob)(nil), // 6: pennon.ObserveIndexJob
-	(*ResolveIndexJob)(nil), // 7: pennon.ResolveIndexJob
-	(*ExpireIndexJob)(nil),  // 8: pennon.ExpireIndexJob
+	(Evidence)(0),           // 1: pennon.Evidence
+	(*IndexChange)(nil),     // 2: pennon.IndexChange
+	(*IndexTarget)(nil),     // 3: pennon.IndexTarget
+	(*IndexBaseline)(nil),   // 4: pennon.IndexBaseline
+	(*IndexJob)(nil),        // 5: pennon.IndexJob
+	(*SubmitIndexJob)(nil),  // 6: pennon.SubmitIndexJob
+	(*MoveIndexJob)(nil),    // 7: pennon.MoveIndexJob
+	(*NoteIndexJob)(nil),    // 8: pennon.NoteIndexJob
+	(*CancelIndexJobs)(nil), // 9: pennon.CancelIndexJobs
+	(*TierForIndexJob)(nil), // 10: pennon.TierForIndexJob
+	(*ObserveIndexJob)(nil), // 11: pennon.ObserveIndexJob
+	(*ResolveIndexJob)(nil), // 12: pennon.ResolveIndexJob
+	(*ExpireIndexJobs)(nil), // 13: pennon.ExpireIndexJobs
 }
 var file_indexjob_proto_depIdxs = []int32{
-	1, // 0: pennon.IndexJob.change:type_name -> pennon.IndexChange
-	0, // 1: pennon.IndexJob.state:type_name -> pennon.JobState
-	1, // 2: pennon.SubmitIndexJob.change:type_name -> pennon.IndexChange
-	0, // 3: pennon.MoveIndexJob.from:type_name -> pennon.JobState
-	0, // 4: pennon.MoveIndexJob.to:type_name -> pennon.JobState
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3,  // 0: pennon.IndexJob.target:type_name -> pennon.IndexTarget
+	2,  // 1: pennon.IndexJob.change:type_name -> pennon.IndexChange
+	0,  // 2: pennon.IndexJob.state:type_name -> pennon.JobState
+	4,  // 3: pennon.IndexJob.baseline:type_name -> pennon.IndexBaseline
+	1,  // 4: pennon.IndexJob.evidence:type_name -> pennon.Evidence
+	3,  // 5: pennon.SubmitIndexJob.target:type_name -> pennon.IndexTarget
+	2,  // 6: pennon.SubmitIndexJob.change:type_name -> pennon.IndexChange
+	0,  // 7: pennon.MoveIndexJob.from:type_name -> pennon.JobState
+	0,  // 8: pennon.MoveIndexJob.to:type_name -> pennon.JobState
+	4,  // 9: pennon.MoveIndexJob.baseline:type_name -> pennon.IndexBaseline
+	0,  // 10: pennon.NoteIndexJob.state:type_name -> pennon.JobState
+	1,  // 11: pennon.ObserveIndexJob.evidence:type_name -> pennon.Evidence
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_indexjob_proto_init() }
@@ -778,8 +1200,8 @@ func file_indexjob_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_indexjob_proto_rawDesc), len(file_indexjob_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -86,5 +86,5 @@ func addNewColumns(ctx context.Context, dataset *lance.Dataset, columns schema.S
 	if len(system) == 0 {
 		return nil, errors.New("the dataset has lost its system columns")
 	}
-	return dataset.AddColumns(ctx, system[0], missing...)
+	return dataset.AddColumns(ctx, lance.NewColumns{Fields: missing, Before: lake.BucketColumn})
 }

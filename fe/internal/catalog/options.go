@@ -16,11 +16,15 @@ import (
 const (
 	maxReplicas     = 16
 	maxFragmentRows = 1 << 30
+	day             = 24 * time.Hour
 )
 
 // defaultOptions leaves the number of replicas to the command, which knows the backends.
 func defaultOptions(hasWarehouse bool) *pb.TableOptions {
-	return &pb.TableOptions{LakeEnabled: hasWarehouse, FreshnessMicros: (30 * time.Second).Microseconds(), FragmentRows: 1 << 20}
+	return &pb.TableOptions{
+		LakeEnabled: hasWarehouse, FreshnessMicros: (30 * time.Second).Microseconds(), FragmentRows: 1 << 20,
+		LogTtlMicros: (7 * day).Microseconds(), VersionRetentionMicros: day.Microseconds(),
+	}
 }
 
 func optionSetters(options *pb.TableOptions) statement.Setters {
@@ -34,9 +38,17 @@ func optionSetters(options *pb.TableOptions) statement.Setters {
 			}
 			return statement.Integer(&options.MinLoadReplicas, 1, maxReplicas)(value)
 		},
-		"table.datalake.enabled":   statement.Boolean(&options.LakeEnabled),
-		"table.datalake.freshness": duration(&options.FreshnessMicros, time.Second),
-		"lance.batch_size":         statement.Integer(&options.FragmentRows, 1, maxFragmentRows),
+		"table.datalake.enabled":           statement.Boolean(&options.LakeEnabled),
+		"table.datalake.freshness":         duration(&options.FreshnessMicros, time.Second),
+		"table.datalake.version.retention": duration(&options.VersionRetentionMicros, 0),
+		"table.log.ttl": func(value string) error {
+			// Fluss spells "for ever" as 0.
+			if value == "0" {
+				value = "0s"
+			}
+			return duration(&options.LogTtlMicros, 0)(value)
+		},
+		"lance.batch_size": statement.Integer(&options.FragmentRows, 1, maxFragmentRows),
 	}
 }
 
@@ -48,6 +60,8 @@ func spellOptions(options *pb.TableOptions) [][2]string {
 	return append(pairs,
 		[2]string{"table.datalake.enabled", fmt.Sprint(options.LakeEnabled)},
 		[2]string{"table.datalake.freshness", spellDuration(options.FreshnessMicros)},
+		[2]string{"table.datalake.version.retention", spellDuration(options.VersionRetentionMicros)},
+		[2]string{"table.log.ttl", spellDuration(options.LogTtlMicros)},
 		[2]string{"lance.batch_size", fmt.Sprint(options.FragmentRows)})
 }
 
@@ -58,12 +72,12 @@ var (
 		names  string
 		length time.Duration
 	}{
-		{"d day days", 24 * time.Hour}, {"h hour hours", time.Hour}, {"min m minute minutes", time.Minute},
+		{"d day days", day}, {"h hour hours", time.Hour}, {"min m minute minutes", time.Minute},
 		{"s sec second seconds", time.Second}, {"ms", time.Millisecond},
 	}
 )
 
-const maxDuration = 100 * 365 * 24 * time.Hour
+const maxDuration = 100 * 365 * day
 
 func duration(micros *int64, least time.Duration) func(string) error {
 	return func(value string) error {

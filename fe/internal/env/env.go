@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/pennondb/pennon/fe/internal/lease"
 	"github.com/pennondb/pennon/fe/internal/member"
 	"github.com/pennondb/pennon/fe/internal/state"
 	"github.com/pennondb/pennon/fe/internal/statement"
@@ -17,6 +18,8 @@ type Env struct {
 	Log       state.Log
 	Directory *member.Directory
 	Datasets  *lake.Datasets
+	// Leases has what this frontend's running queries read.
+	Leases lease.Registry
 	// S3 reaches the warehouse. It is the node's configuration, so its keys never enter the log.
 	S3     *pb.S3Access
 	Logger *slog.Logger
