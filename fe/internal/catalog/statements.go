@@ -27,14 +27,6 @@ func Statements(warehouse string) []statement.Definition {
 	}
 }
 
-// tolerate forgives the errors that IF EXISTS or IF NOT EXISTS stands for.
-func tolerate(err error, wanted bool, codes ...rpc.Code) error {
-	if wanted && slices.Contains(codes, rpc.CodeOf(err)) {
-		return nil
-	}
-	return err
-}
-
 type createDatabaseSyntax struct {
 	IfNotExists bool           `parser:"'CREATE' ('DATABASE'|'SCHEMA') @('IF' 'NOT' 'EXISTS')?"`
 	Name        statement.Text `parser:"@(Word|Quoted)"`
@@ -48,7 +40,7 @@ func runCreateDatabase(call *statement.Call, s *createDatabaseSyntax) error {
 	if slices.Contains([]string{"information_schema", "mysql"}, strings.ToLower(name)) {
 		return rpc.Errorf(rpc.Invalid, "the name %s is reserved", name)
 	}
-	return tolerate(state.Do(call, call.Log, &pb.CreateDatabase{Name: name}), s.IfNotExists, rpc.DatabaseExists)
+	return statement.Tolerate(state.Do(call, call.Log, &pb.CreateDatabase{Name: name}), s.IfNotExists, rpc.DatabaseExists)
 }
 
 type dropDatabaseSyntax struct {
@@ -60,7 +52,7 @@ func runDropDatabase(call *statement.Call, s *dropDatabaseSyntax) error {
 	if err := call.Require(statement.Drop, statement.Object{Database: string(s.Name)}); err != nil {
 		return err
 	}
-	return tolerate(state.Do(call, call.Log, &pb.DropDatabase{Name: string(s.Name)}), s.IfExists, rpc.NoSuchDatabase)
+	return statement.Tolerate(state.Do(call, call.Log, &pb.DropDatabase{Name: string(s.Name)}), s.IfExists, rpc.NoSuchDatabase)
 }
 
 func runCreateTable(call *statement.Call, s *createTableSyntax, warehouse string) error {
@@ -79,7 +71,7 @@ func runCreateTable(call *statement.Call, s *createTableSyntax, warehouse string
 	if err != nil {
 		return err
 	}
-	return tolerate(state.Do(call, call.Log, command), s.IfNotExists, rpc.TableExists)
+	return statement.Tolerate(state.Do(call, call.Log, command), s.IfNotExists, rpc.TableExists)
 }
 
 type alterTableSyntax struct {
@@ -127,7 +119,7 @@ func runDropTable(call *statement.Call, s *dropTableSyntax) error {
 	if err == nil {
 		err = state.Do(call, call.Log, &pb.DropTable{Table: table.Id})
 	}
-	return tolerate(err, s.IfExists, rpc.NoSuchTable, rpc.NoSuchDatabase)
+	return statement.Tolerate(err, s.IfExists, rpc.NoSuchTable, rpc.NoSuchDatabase)
 }
 
 type truncateSyntax struct {

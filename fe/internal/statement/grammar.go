@@ -2,6 +2,7 @@ package statement
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pennondb/pennon/rpc"
 )
@@ -36,4 +37,12 @@ func Database(named Text, current string) (string, error) {
 		return "", rpc.Errorf(rpc.Invalid, "no database selected: write database.table, or run USE first")
 	}
 	return cmp.Or(string(named), current), nil
+}
+
+// Tolerate forgives the errors that IF EXISTS or IF NOT EXISTS stands for.
+func Tolerate(err error, wanted bool, codes ...rpc.Code) error {
+	if wanted && slices.Contains(codes, rpc.CodeOf(err)) {
+		return nil
+	}
+	return err
 }

@@ -1,0 +1,162 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/account"
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/env"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/internal/pause"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+const (
+	// Rows that are in memory get shortTimeout, and rows that are streamed longTimeout.
+	shortTimeout = 5 * time.Minute
+	longTimeout  = 4 * time.Hour
+	// Doris's default for a Stream Load.
+	streamLoadTimeout = 10 * time.Minute
+)
+
+// Service takes the frontend's own writes, and the calls of backends that run a Stream Load.
+type Service struct {
+	env *env.Env
+	// turn spreads the coordination of writes over the backends.
+	turn atomic.Uint32
+
+	mu     sync.Mutex
+	queues map[queueKey][]*waiter
+}
+
+// New returns the capability.
+func New(e *env.Env) *Service { return &Service{env: e, queues: map[queueKey][]*waiter{}} }
+
+// Statements implements env.Capability. INSERT and LOAD DATA are the SQL server's.
+func (*Service) Statements() []statement.Definition { return nil }
+
+// Lead ends the transactions that nobody will, and forgets old labels.
+func (*Service) Lead(ctx context.Context, term state.Term) {
+	state.Watch(ctx, term, state.Pace{AtMost: 250 * time.Millisecond, AtLeast: time.Second}, func(view *state.View) {
+		// A proposal that fails here is made again at the next look.
+		now := time.Now().UnixMicro()
+		for txn := range Transactions.All(view) {
+			if reason := abandoned(view, txn, now); reason != "" {
+				_ = state.Do(ctx, term, &pb.AbortTransaction{Id: txn.Id, Reason: reason})
+			}
+		}
+		if hasExpiredLabel(view, now) {
+			_ = state.Do(ctx, term, new(pb.ExpireLabels))
+		}
+	})
+}
+
+// abandoned says why an open transaction must end, or returns "".
+func abandoned(r state.Reader, txn *pb.Transaction, now int64) string {
+	coordinator := member.Backend(r, txn.Coordinator)
+	switch {
+	case now > txn.Deadline:
+		return "it ran out of time"
+	case txn.Coordinator != 0 && (!coordinator.GetAlive() || coordinator.Incarnation != txn.CoordinatorIncarnation):
+		return "the backend that coordinated it went down"
+	}
+	return ""
+}
+
+func (s *Service) authorize(ctx context.Context, credentials *pb.Credentials, right statement.Right, on statement.Object) (*state.View, error) {
+	view, err := s.env.Log.Fresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := account.CheckPassword(view, credentials.GetUser(), credentials.GetPassword()); err != nil {
+		return nil, err
+	}
+	return view, account.Rights(view, credentials.GetUser()).Require(right, on)
+}
+
+// BeginLoad opens a Stream Load's transaction and plans it.
+func (s *Service) BeginLoad(ctx context.Context, request *pb.BeginLoadRequest) (*pb.LoadPlan, error) {
+	view, err := s.authorize(ctx, request.Credentials, statement.Insert, statement.Object{Database: request.Database, Table: request.Table})
+	if err != nil {
+		return nil, err
+	}
+	table, err := catalog.Table(view, request.Database, request.Table)
+	if err = cmp.Or(err, checkLabel(request.Label)); err != nil {
+		return nil, err
+	}
+	begin := beginning(view, table, request.Label, cmp.Or(time.Duration(request.TimeoutMicros)*time.Microsecond, streamLoadTimeout))
+	begin.Token, begin.CoordinatorIncarnation = request.Token, request.CoordinatorIncarnation
+	for _, backend := range member.Alive(view) {
+		if backend.Node == request.CoordinatorNode && backend.Incarnation == request.CoordinatorIncarnation {
+			begin.Coordinator = backend.Id
+		}
+	}
+	if begin.Coordinator == 0 {
+		return nil, rpc.Errorf(rpc.Unavailable, "this backend has not joined the cluster yet")
+	}
+	txn, err := state.Ask[*pb.Transaction](ctx, s.env.Log, begin)
+	if err != nil {
+		return nil, err
+	}
+	plan := Plan(s.env.Log.Current(), table, txn.Id)
+	plan.TimeoutMicros = begin.TimeoutMicros
+	return plan, nil
+}
+
+func beginning(r state.Reader, table *pb.Table, label string, timeout time.Duration) *pb.BeginTransaction {
+	database, _ := catalog.Database(r, table.Database) // if it is gone, so is the table, and the commit says so
+	return &pb.BeginTransaction{Database: database.GetId(), Label: label, TimeoutMicros: timeout.Microseconds()}
+}
+
+// CommitLoad commits a Stream Load.
+func (s *Service) CommitLoad(ctx context.Context, request *pb.CommitLoadRequest) (*pb.EndLoadResponse, error) {
+	if err := s.checkCluster(request.Cluster); err != nil {
+		return nil, err
+	}
+	return new(pb.EndLoadResponse), s.commit(ctx, request.Commit)
+}
+
+func (s *Service) commit(ctx context.Context, command *pb.CommitTransaction) error {
+	pause.At("load.before-commit")
+	err := state.Do(ctx, s.env.Log, command)
+	if err == nil {
+		pause.At("load.after-commit")
+	}
+	return err
+}
+
+// AbortLoad ends a Stream Load that has not committed.
+func (s *Service) AbortLoad(ctx context.Context, request *pb.AbortLoadRequest) (*pb.EndLoadResponse, error) {
+	if err := s.checkCluster(request.Cluster); err != nil {
+		return nil, err
+	}
+	return new(pb.EndLoadResponse), state.Do(ctx, s.env.Log, request.Abort)
+}
+
+// checkCluster sends a backend on to another frontend if this one cannot speak for its cluster.
+func (s *Service) checkCluster(id string) error {
+	if member.Caller(s.env.Log.Current(), 0).Cluster != id {
+		return rpc.Errorf(rpc.Unavailable, "this frontend is not in cluster %s", id)
+	}
+	return nil
+}
+
+// LoadState says what became of a label.
+func (s *Service) LoadState(ctx context.Context, request *pb.LoadStateRequest) (*pb.LoadStateResponse, error) {
+	view, err := s.authorize(ctx, request.Credentials, statement.Any, statement.Object{Database: request.Database})
+	if err != nil {
+		return nil, err
+	}
+	database, err := catalog.Database(view, request.Database)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.LoadStateResponse{State: ByLabel(view, database.Id, request.Label).GetState()}, nil
+}

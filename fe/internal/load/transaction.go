@@ -1,0 +1,160 @@
+// Package load runs write transactions: it plans them for a backend, and commits
+// them in one Raft entry that gives each tablet its next version.
+package load
+
+import (
+	"slices"
+
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/internal/quorum"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Transactions holds the open transactions by id.
+var Transactions = state.Collection[*pb.Transaction]("transaction")
+
+const transactionIDs = state.Counter("transaction")
+
+const (
+	open      = pb.TransactionState_TRANSACTION_STATE_OPEN
+	committed = pb.TransactionState_TRANSACTION_STATE_COMMITTED
+	aborted   = pb.TransactionState_TRANSACTION_STATE_ABORTED
+)
+
+// Handlers applies the package's commands.
+var Handlers = []state.Handler{state.Returning(Begin), state.Handle(Commit), state.Handle(Abort), state.Handle(expireLabels)}
+
+// MayCommit reports whether a transaction is open, or newer than this state.
+func MayCommit(r state.Reader, id int64) bool {
+	return id > transactionIDs.Get(r) || Transactions.Get(r, state.ID(id)) != nil
+}
+
+// Begin opens a transaction, unless its label is taken.
+func Begin(tx *state.Tx, command *pb.BeginTransaction) (*pb.Transaction, error) {
+	switch holder := ByLabel(tx, command.Database, command.Label); {
+	case holder.GetState() == open && command.Token != "" && holder.Token == command.Token:
+		return holder, nil
+	case holder.GetState() == open:
+		return nil, rpc.Errorf(rpc.LabelRunning, "label %q belongs to a load that is still running", command.Label)
+	case holder.GetState() == committed:
+		return nil, rpc.Errorf(rpc.LabelFinished, "label %q belongs to a load that has committed", command.Label)
+	}
+	txn := &pb.Transaction{
+		Id: transactionIDs.Add(tx, 1), State: open, Database: command.Database, Label: command.Label, Token: command.Token,
+		Coordinator: command.Coordinator, CoordinatorIncarnation: command.CoordinatorIncarnation, Deadline: tx.Now + command.TimeoutMicros,
+	}
+	Transactions.Put(tx, state.ID(txn.Id), txn)
+	claimLabel(tx, txn)
+	return txn, nil
+}
+
+// Commit makes a transaction's rows part of their tablets' logs. It judges the
+// quorum again, since a replica may have got a gap after the plan was made.
+func Commit(tx *state.Tx, command *pb.CommitTransaction) error {
+	txn := Transactions.Get(tx, state.ID(command.Id))
+	if txn == nil {
+		return verdictOn(finished.Get(tx, state.ID(command.Id)))
+	}
+	for _, write := range command.Writes {
+		if err := appendVersion(tx, txn.Id, write); err != nil {
+			return err
+		}
+	}
+	end(tx, txn, committed, "")
+	return nil
+}
+
+// verdictOn answers a commit that comes after the transaction has ended.
+func verdictOn(txn *pb.Transaction) error {
+	switch txn.GetState() {
+	case committed:
+		return nil
+	case aborted:
+		return rpc.Errorf(rpc.Aborted, "the load was aborted: %s", txn.AbortReason)
+	}
+	return rpc.Errorf(rpc.Aborted, "the load was aborted, since it ran out of time or lost its backend")
+}
+
+func appendVersion(tx *state.Tx, txn int64, write *pb.TabletWrite) error {
+	tablet := state.Clone(catalog.Tablets.Get(tx, state.ID(write.Tablet)))
+	if tablet == nil {
+		return catalog.ErrTableGone
+	}
+	if write.Digest.GetRows() <= 0 {
+		return rpc.Errorf(rpc.Invalid, "the write to tablet %d has no rows", tablet.Id)
+	}
+	table := catalog.Tables.Get(tx, state.ID(tablet.Table))
+	if err := quorum.Judge(tablet.Id, required(table), standings(tx, tablet, write)); err != nil {
+		return err
+	}
+	version := &pb.Version{Tablet: tablet.Id, Number: tablet.Version + 1, Transaction: txn, FirstOffset: tablet.EndOffset, Time: tx.Now, Digest: write.Digest}
+	tablet.Version, tablet.EndOffset = version.Number, tablet.EndOffset+write.Digest.Rows
+	for _, replica := range tablet.Replicas {
+		if slices.Contains(write.Succeeded, replica.Backend) || slices.Contains(write.CatchingUp, replica.Backend) {
+			catalog.Unpublished.Put(tx, state.ID(replica.Backend, tablet.Id, version.Number), version)
+		} else {
+			replica.LastFailedVersion = version.Number
+		}
+	}
+	catalog.Tablets.Put(tx, state.ID(tablet.Id), tablet)
+	if lake := catalog.Lakes.Get(tx, state.ID(table.Id)); lake != nil && lake.UntieredSince == 0 {
+		lake = state.Clone(lake)
+		lake.UntieredSince = tx.Now
+		catalog.Lakes.Put(tx, state.ID(table.Id), lake)
+	}
+	return nil
+}
+
+func required(table *pb.Table) int32 {
+	return quorum.Required(table.Options.Replicas, table.Options.MinLoadReplicas)
+}
+
+func standings(r state.Reader, tablet *pb.Tablet, write *pb.TabletWrite) []quorum.Replica {
+	replicas := make([]quorum.Replica, len(tablet.Replicas))
+	for i, replica := range tablet.Replicas {
+		replicas[i] = quorum.Replica{
+			Backend: replica.Backend, Name: member.Backend(r, replica.Backend).GetName(),
+			Wrote: slices.Contains(write.Succeeded, replica.Backend), Gap: replica.HasGap(),
+		}
+	}
+	return replicas
+}
+
+// Abort ends a transaction if it is still open.
+func Abort(tx *state.Tx, command *pb.AbortTransaction) error {
+	if txn := Transactions.Get(tx, state.ID(command.Id)); txn != nil {
+		end(tx, txn, aborted, command.Reason)
+	}
+	return nil
+}
+
+func end(tx *state.Tx, txn *pb.Transaction, outcome pb.TransactionState, reason string) {
+	Transactions.Delete(tx, state.ID(txn.Id))
+	if txn.Label != "" {
+		remember(tx, &pb.Transaction{Id: txn.Id, State: outcome, Database: txn.Database, Label: txn.Label, Ended: tx.Now, AbortReason: shorten(reason)})
+	}
+}
+
+// Plan tells a coordinating backend where a table's rows go, and which replicas cannot count.
+func Plan(r state.Reader, table *pb.Table, txn int64) *pb.LoadPlan {
+	plan := &pb.LoadPlan{
+		Caller: member.Caller(r, 0), Transaction: txn, Table: table, RequiredReplicas: required(table), TimeoutMicros: longTimeout.Microseconds(),
+		TabletVersionGapBackends: map[int64]*pb.BackendList{}, Backends: map[int64]*pb.Backend{},
+	}
+	for bucket, tablet := range catalog.TabletsOf(r, table) {
+		target, gaps := &pb.TabletPlan{Id: table.Tablets[bucket]}, new(pb.BackendList)
+		for _, replica := range tablet.GetReplicas() {
+			target.Backends = append(target.Backends, replica.Backend)
+			plan.Backends[replica.Backend] = member.Backend(r, replica.Backend)
+			if replica.HasGap() {
+				gaps.Ids = append(gaps.Ids, replica.Backend)
+				plan.TabletVersionGapBackends[target.Id] = gaps
+			}
+		}
+		plan.Tablets = append(plan.Tablets, target)
+	}
+	return plan
+}

@@ -1,0 +1,169 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/batch"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Source gives a table's rows to write, batch by batch.
+type Source func(write func(arrow.RecordBatch) error) error
+
+// Rows are rows in memory, with the definition of the table that they were checked against.
+type Rows struct {
+	Table   *pb.Table
+	Batches []arrow.RecordBatch
+}
+
+type part struct {
+	table  *pb.Table
+	source Source
+}
+
+func (r Rows) part() part {
+	return part{r.Table, func(write func(arrow.RecordBatch) error) error {
+		for rows, err := range batch.Coalesce(batch.Of(r.Batches...)) {
+			if err == nil {
+				err = write(rows)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
+// Stream writes rows of any number in one transaction. The label may be "".
+func (s *Service) Stream(ctx context.Context, label string, table *pb.Table, source Source) error {
+	return s.attempt(ctx, label, longTimeout, []part{{table, source}}, map[int64]bool{})
+}
+
+// Write writes to one table or several in one transaction. The rows are at
+// hand, so losing the coordinating backend costs only another attempt.
+func (s *Service) Write(ctx context.Context, label string, tables ...Rows) (err error) {
+	parts := make([]part, len(tables))
+	for i, rows := range tables {
+		parts[i] = rows.part()
+	}
+	unreachable := map[int64]bool{}
+	for range maxAttempts {
+		err = s.attempt(ctx, label, shortTimeout, parts, unreachable)
+		if code := rpc.CodeOf(err); code != rpc.Aborted || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+const maxAttempts = 3
+
+func (s *Service) attempt(ctx context.Context, label string, timeout time.Duration, parts []part, unreachable map[int64]bool) error {
+	if err := checkLabel(label); err != nil {
+		return err
+	}
+	txn, err := state.Ask[*pb.Transaction](ctx, s.env.Log, beginning(s.env.Log.Current(), parts[0].table, label, timeout))
+	if rpc.CodeOf(err) == rpc.OutcomeUnknown {
+		// At worst an empty transaction is open, and it will expire.
+		return rpc.Errorf(rpc.Unavailable, "nothing was written, because contact with the leader was lost")
+	} else if err != nil {
+		return err
+	}
+	// A commit or an abort is seen through even if the client leaves.
+	ending := context.WithoutCancel(ctx)
+	commit := &pb.CommitTransaction{Id: txn.Id}
+	for _, p := range parts {
+		var writes []*pb.TabletWrite
+		if writes, err = s.coordinate(ctx, txn.Id, p, timeout, unreachable); err != nil {
+			break
+		}
+		commit.Writes = append(commit.Writes, writes...)
+	}
+	if err == nil {
+		if err = s.commit(ending, commit); err == nil {
+			return nil
+		}
+	}
+	// If the abort is lost too, the transaction ends at its deadline.
+	abort := func() { _ = state.Do(ending, s.env.Log, &pb.AbortTransaction{Id: txn.Id, Reason: pb.NewFailure(err).Message}) }
+	if code := rpc.CodeOf(err); code == rpc.OutcomeUnknown || code == rpc.Unavailable {
+		go abort()
+	} else {
+		abort()
+	}
+	return err
+}
+
+// coordinate has one backend write a table's rows to their replicas.
+func (s *Service) coordinate(ctx context.Context, txn int64, p part, timeout time.Duration, unreachable map[int64]bool) ([]*pb.TabletWrite, error) {
+	view := s.env.Log.Current()
+	if _, err := catalog.TableByID(view, p.table.Id); err != nil {
+		return nil, err
+	}
+	candidates := slices.DeleteFunc(member.Alive(view), func(b *pb.Backend) bool { return unreachable[b.Id] })
+	if len(candidates) == 0 {
+		return nil, rpc.Errorf(rpc.Unavailable, "nothing was written, because no backend is up")
+	}
+	backend := candidates[int(s.turn.Add(1)%uint32(len(candidates)))]
+	plan := Plan(view, p.table, txn)
+	plan.Caller, plan.TimeoutMicros = plan.Caller.To(backend), timeout.Microseconds()
+
+	client, calls, cancel := s.env.Directory.Dial(ctx, backend)
+	defer cancel()
+	writes, err := send(calls, client, plan, p.source)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if lost, ok := errors.AsType[*lostCoordinator](err); ok {
+		unreachable[backend.Id] = true
+		return nil, rpc.Errorf(rpc.Aborted, "nothing was written, because contact with backend %s was lost: %v", backend.Name, lost.error)
+	}
+	return writes, err
+}
+
+// lostCoordinator tells a failure of the call from one of the source, which may have the same code.
+type lostCoordinator struct{ error }
+
+func send(ctx context.Context, client pb.BackendServiceClient, plan *pb.LoadPlan, source Source) ([]*pb.TabletWrite, error) {
+	blame := func(err error) error {
+		if code := rpc.CodeOf(err); code == rpc.Unreachable || code == rpc.Fenced {
+			return &lostCoordinator{err}
+		}
+		return err
+	}
+	var stream pb.BackendService_LoadClient
+	err := source(func(rows arrow.RecordBatch) error {
+		encoded, err := batch.Encode(rows)
+		if err != nil {
+			return err
+		}
+		request := &pb.LoadRequest{Rows: &pb.Rows{Arrow: encoded}}
+		if stream == nil {
+			request.Plan = plan
+			if stream, err = client.Load(ctx); err != nil {
+				return blame(err)
+			}
+		}
+		if err = stream.Send(request); errors.Is(err, io.EOF) {
+			// The backend has ended the call, and its reason is in the reply.
+			_, err = stream.CloseAndRecv()
+		}
+		return blame(err)
+	})
+	if err != nil || stream == nil {
+		return nil, err
+	}
+	response, err := stream.CloseAndRecv()
+	return response.GetWrites(), blame(err)
+}
