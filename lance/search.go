@@ -8,6 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/pennondb/pennon/lance/internal/cache"
 	"github.com/pennondb/pennon/lance/internal/fault"
 	"github.com/pennondb/pennon/lance/internal/field"
 	"github.com/pennondb/pennon/lance/internal/ivfpq"
@@ -108,12 +109,8 @@ func (d *Dataset) newSearch(ctx context.Context, q Query) (*search, error) {
 		}
 	}
 	if s.Metric == "" && len(s.segments) > 0 {
-		if _, s.Metric, _ = declaredVectorIndex(s.segments[0]); s.Metric == "" {
-			files, err := d.vectorFiles(ctx, s.segments[0])
-			if err != nil {
-				return nil, err
-			}
-			s.Metric = files.metric
+		if s.Metric, err = d.indexMetric(ctx, s.segments[0]); err != nil {
+			return nil, err
 		}
 	}
 	if s.Metric = cmp.Or(s.Metric, L2); s.Exact {
@@ -127,6 +124,17 @@ func (d *Dataset) newSearch(ctx context.Context, q Query) (*search, error) {
 	s.answer, s.candidates = newNearest(s.K), newNearest(s.K*min(cmp.Or(s.RefineFactor, defaultRefineFactor), rows/s.K+1))
 	s.distance, err = distanceFrom(s.Metric, q.Vector, dimension(column.Arrow.Type))
 	return s, err
+}
+
+// indexMetric returns the metric of a vector segment, or "" if it does not tell.
+func (d *Dataset) indexMetric(ctx context.Context, segment *tablepb.IndexMetadata) (Metric, error) {
+	return cache.Get(ctx, d.cache, "metric "+string(segment.Uuid.GetUuid()), func() (Metric, int64, error) {
+		if _, metric, _ := declaredVectorIndex(segment); metric != "" {
+			return metric, 0, nil
+		}
+		files, err := d.vectorFiles(ctx, segment)
+		return files.metric, 0, err
+	})
 }
 
 // searchSegment adds candidates from the remaining fragments that a segment
@@ -146,8 +154,8 @@ func (s *search) searchSegment(ctx context.Context, entry *tablepb.IndexMetadata
 	}
 	remaining.AndNot(c.fragments)
 	found, err := s.probe(ctx, segmentDir(entry), files.segment, locate)
-	for _, n := range found {
-		s.candidates.add(n)
+	if err == nil {
+		s.candidates = s.candidates.merge(found)
 	}
 	return err
 }
@@ -155,37 +163,35 @@ func (s *search) searchSegment(ctx context.Context, entry *tablepb.IndexMetadata
 // probe searches partitions in rounds, each as large as all before it, until
 // it has enough candidates. A filter can put the nearest rows that pass it far
 // from the query, so then it also goes on while rounds improve the best K.
-func (s *search) probe(ctx context.Context, dir string, segment *ivfpq.Segment, locate locator) ([]Neighbor, error) {
+func (s *search) probe(ctx context.Context, dir string, segment *ivfpq.Segment, locate locator) (*nearest, error) {
 	query := slices.Clone(s.Vector)
 	segment.Metric.Prepare(query)
 	probe := segment.NewProbe(query)
 	defer probe.Release()
 	found, best := newNearest(s.candidates.k), newNearest(s.K)
+	consider := func(rowID uint64, estimate float32) {
+		if address, ok := locate(rowID); ok && s.allows(address) {
+			found.add(Neighbor{address, estimate})
+			if s.Allow != nil {
+				best.add(Neighbor{address, estimate})
+			}
+		}
+	}
 	end := min(cmp.Or(s.Probes, max(leastDefaultProbes, segment.Partitions/defaultProbeShare)), segment.Partitions)
 	for start := 0; start < end; start, end = end, min(2*end, segment.Partitions) {
-		round, bound := probe.Order[start:end], best.bound
-		err := visitCached(ctx, s.dataset.cache, len(round),
-			func(i int) string { return dir + "#" + strconv.Itoa(round[i]) },
-			func(i int) (*ivfpq.Partition, error) { return segment.Load(ctx, round[i]) },
-			func(i int, rows *ivfpq.Partition) {
-				for row, estimate := range probe.Estimate(round[i], rows) {
-					if estimate > found.bound {
-						continue
-					}
-					if address, ok := locate(rows.RowIDs[row]); ok && s.allows(address) {
-						found.add(Neighbor{address, estimate})
-						best.add(Neighbor{address, estimate})
-					}
-				}
-			})
+		bound := best.bound
+		err := visitCached(ctx, s.dataset.cache, end-start,
+			func(i int) string { return dir + "#" + strconv.Itoa(probe.Partition(start+i)) },
+			func(i int) (*ivfpq.Partition, error) { return segment.Load(ctx, probe.Partition(start+i)) },
+			func(i int, rows *ivfpq.Partition) { probe.Scan(probe.Partition(start+i), rows, &found.bound, consider) })
 		if err != nil {
 			return nil, err
 		}
-		if found.full() && (s.Allow == nil || best.bound == bound) {
+		if found.full() && best.bound == bound {
 			break
 		}
 	}
-	return found.heap, nil
+	return found, nil
 }
 
 func (s *search) allows(address uint64) bool { return s.Allow == nil || s.Allow(address) }

@@ -57,6 +57,14 @@ func (n *nearest) replaceFarthest(next Neighbor) {
 	n.heap[i] = next
 }
 
+// merge uses up two collections of one size, and returns the least of both.
+func (n *nearest) merge(other *nearest) *nearest {
+	for _, next := range n.heap {
+		other.add(next)
+	}
+	return other
+}
+
 // sorted ends the collection and returns it, nearest first.
 func (n *nearest) sorted() []Neighbor {
 	slices.SortFunc(n.heap, func(a, b Neighbor) int {

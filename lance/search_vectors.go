@@ -3,10 +3,9 @@ package lance
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -70,7 +69,9 @@ func (r *blockReader) key(id blockID) string {
 		f := r.dataset.fragment(id.fragment)
 		r.keyFragment, r.keyPrefix = id.fragment, fmt.Sprintln("vectors", filesHolding(f, r.column), f.PhysicalRows, r.column.Id, r.rows)
 	}
-	return r.keyPrefix + strconv.FormatInt(id.start, 10)
+	var start [8]byte
+	binary.BigEndian.PutUint64(start[:], uint64(id.start))
+	return r.keyPrefix + string(start[:])
 }
 
 func (r *blockReader) end(id blockID) int64 {
@@ -166,8 +167,6 @@ func (s *search) compareAll(ctx context.Context, fragments *roaring.Bitmap) erro
 		})
 }
 
-var errNotCached = errors.New("not cached")
-
 // visitCached passes n values to visit in order. It takes them from the cache,
 // without starting a goroutine, or loads the missing ones side by side.
 func visitCached[T interface{ Bytes() int64 }](ctx context.Context, c *cache.Cache, n int,
@@ -178,14 +177,13 @@ func visitCached[T interface{ Bytes() int64 }](ctx context.Context, c *cache.Cac
 		key string
 	}
 	values := make([]T, min(n, searchRequests))
-	absent := func() (none T, _ int64, _ error) { return none, 0, errNotCached }
 	for start := 0; start < n; start += len(values) {
 		end := min(n, start+len(values))
 		var misses []miss
 		for i := start; i < end; i++ {
-			var err error
+			var held bool
 			m := miss{i, key(i)}
-			if values[i-start], err = cache.Get(ctx, c, m.key, absent); err != nil {
+			if values[i-start], held = cache.Held[T](c, m.key); !held {
 				misses = append(misses, m)
 			}
 		}

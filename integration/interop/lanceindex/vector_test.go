@@ -20,7 +20,10 @@ import (
 	"github.com/pennondb/pennon/lance"
 )
 
-const k = 10
+const (
+	k          = 10
+	sdkQueries = 200 // each takes the SDK milliseconds
+)
 
 var fashionDir = flag.String("fashion", "", "compare recall on the Fashion-MNIST files in this folder, which takes minutes")
 
@@ -110,9 +113,9 @@ func (t *table) sdkSearch(queries [][]float32, q lance.Query) (a answers) {
 
 func (a answers) recall(truth answers) float64 {
 	hits, total := 0, 0
-	for i, want := range truth.IDs {
-		for _, id := range want {
-			if total++; slices.Contains(a.IDs[i], id) {
+	for i, found := range a.IDs {
+		for _, id := range truth.IDs[i] {
+			if total++; slices.Contains(found, id) {
 				hits++
 			}
 		}
@@ -123,7 +126,7 @@ func (a answers) recall(truth answers) float64 {
 // compareRecall has each side build the index, and each search both.
 func (t *table) compareRecall(queries [][]float32, spec lance.IndexSpec, q lance.Query) {
 	spec.Name, spec.Column, spec.Type, q.Metric = "ann", "vector", lance.IVFPQ, spec.Metric
-	exact := lance.Query{Metric: spec.Metric, Exact: true}
+	exact, few := lance.Query{Metric: spec.Metric, Exact: true}, queries[:sdkQueries]
 	truth, sdkTruth := t.search(queries, exact), t.sdkSearch(queries[:5], exact)
 	for i, distances := range sdkTruth.Distances {
 		for j, want := range distances {
@@ -136,15 +139,25 @@ func (t *table) compareRecall(queries [][]float32, spec lance.IndexSpec, q lance
 	start := time.Now()
 	t.sdk(nil, "vector_index", map[string]any{"metric": spec.Metric, "num_partitions": spec.Partitions, "num_sub_vectors": spec.SubVectors})
 	t.Logf("the SDK built its index in %v", time.Since(start))
-	theirs, oursOnTheirs := t.sdkSearch(queries, q).recall(truth), t.search(queries, q).recall(truth)
+	theirs, oursOnTheirs := t.sdkSearch(few, q).recall(truth), t.search(few, q).recall(truth)
+	// Refining hides a poor codebook.
+	bare := lance.Query{Metric: spec.Metric, Probes: q.Probes, RefineFactor: 1}
+	theirsBare := t.search(queries, bare).recall(truth)
+	indexes, err := t.latest().Indexes(t.Context())
+	t.check(err)
+	if indexes[0].Partitions != spec.Partitions {
+		t.Errorf("the SDK made %d partitions of the %d asked for", indexes[0].Partitions, spec.Partitions)
+	}
 
 	start = time.Now()
 	t.commit(t.latest().BuildIndex(t.Context(), spec))
 	t.Logf("we built ours in %v", time.Since(start))
-	theirsOnOurs, ours := t.sdkSearch(queries, q).recall(truth), t.search(queries, q).recall(truth)
+	theirsOnOurs, ours := t.sdkSearch(few, q).recall(truth), t.search(few, q).recall(truth)
+	oursBare := t.search(queries, bare).recall(truth)
 
 	t.Logf("recall@10 on the SDK's index: SDK %.4f, we %.4f; on ours: SDK %.4f, we %.4f", theirs, oursOnTheirs, theirsOnOurs, ours)
-	if min(oursOnTheirs, theirsOnOurs, ours) < theirs-0.02 {
+	t.Logf("without refining: %.4f on the SDK's index, %.4f on ours", theirsBare, oursBare)
+	if min(oursOnTheirs, theirsOnOurs, ours) < theirs-0.02 || oursBare < theirsBare-0.02 {
 		t.Error("recall is more than 0.02 below the SDK's own")
 	}
 }
@@ -163,8 +176,8 @@ func TestRecallMatchesTheSDK(t *testing.T) {
 			t.Run(element.Name()+"/"+string(metric), func(t *testing.T) {
 				tb := newTable(t)
 				tb.create(32, element, lance.CreateOptions{})
-				tb.append(0, clustered(1, 3000, 32))
-				tb.compareRecall(clustered(2, 150, 32), lance.IndexSpec{Metric: metric, Partitions: 16, SubVectors: 8}, lance.Query{Probes: 6, RefineFactor: 3})
+				tb.append(0, clustered(1, 12*256, 32)) // the SDK makes no more than a partition for 256 rows
+				tb.compareRecall(clustered(2, 1000, 32), lance.IndexSpec{Metric: metric, Partitions: 12, SubVectors: 8}, lance.Query{Probes: 4, RefineFactor: 3})
 			})
 		}
 	}

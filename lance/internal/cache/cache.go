@@ -64,6 +64,15 @@ func Get[T any](ctx context.Context, c *Cache, key string, fetch func() (T, int6
 	}
 }
 
+// Held returns the value under key if it is there now.
+func Held[T any](c *Cache, key string) (value T, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, _ := c.entries.Get(key)
+	value, ok = e.value.(T)
+	return value, ok
+}
+
 func (c *Cache) find(key string) (l *load, mine bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

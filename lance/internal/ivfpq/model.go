@@ -26,7 +26,7 @@ const (
 
 const (
 	codewords  = 256 // values of a code byte
-	encodeRows = 128 // rows in one unit of parallel work
+	encodeRows = 120 // rows in one unit of parallel work
 )
 
 // Prepare puts a vector, in place, in the form that a Model takes. It reports

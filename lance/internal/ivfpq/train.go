@@ -17,8 +17,6 @@ import (
 
 const (
 	samplesPerCentroid = 256
-	centroidIterations = 25
-	codebookIterations = 20
 	// Longer vectors are indexed but not trained on: their sums would overflow.
 	maxTrainingNorm = 1e30
 	centroidShare   = 0.25 // of training, for progress reports
@@ -83,9 +81,9 @@ func (s *Sample) Train(ctx context.Context, half bool, progress func(fraction fl
 
 	steps := 0.0
 	centroids, err := kmeans.Train(ctx, s.vectors[:min(n, samplesPerCentroid*shape.Partitions)*shape.Dim], shape.Dim, kmeans.Options{
-		Clusters: shape.Partitions, Iterations: centroidIterations, Workers: workers, Random: s.random,
+		Clusters: shape.Partitions, Workers: workers, Random: s.random,
 		Spherical: shape.Metric == Dot && s.lengthsAreAlike(),
-		Step:      func() { steps++; progress(centroidShare * steps / centroidIterations) },
+		Step:      func() { steps++; progress(centroidShare * steps / float64(kmeans.Steps)) },
 	})
 	if err != nil {
 		return nil, err
@@ -138,7 +136,7 @@ func (s *Sample) trainCodebook(ctx context.Context, n, workers int, progress fun
 			}
 		}
 		words, err := kmeans.Train(ctx, points, width, kmeans.Options{
-			Clusters: codewords, Iterations: codebookIterations, Workers: (workers + runs - 1) / runs,
+			Clusters: codewords, Workers: (workers + runs - 1) / runs,
 			Random: rand.New(rand.NewPCG(seed, uint64(sub))),
 		})
 		copy(codebook[sub*codewords*width:], words)

@@ -12,20 +12,28 @@ import (
 )
 
 const (
-	seedRounds = 16  // passes over the points to choose the first centroids
-	chunkRows  = 256 // points in one unit of parallel work
-	// Training stops once fewer than one point in settled changes cluster.
+	seedRounds = 8   // passes over the points to choose the first centroids
+	chunkRows  = 240 // points in one unit of parallel work
+	// A stage ends once fewer than one point in settled changes cluster.
 	settled = 200
+	// No stage has fewer points than this for each cluster, if there are as many.
+	leastPerCluster = 32
 )
+
+// stages rough the centroids out on a part of the points, so that only the
+// last few iterations pay for them all.
+var stages = []struct{ divisor, iterations int }{{8, 10}, {4, 6}, {2, 4}, {1, 4}}
+
+// Steps is the number of times that Train calls Options.Step.
+var Steps = len(stages)
 
 // Options shape one run. The result does not depend on Workers.
 type Options struct {
-	Clusters   int
-	Iterations int // at most
-	Workers    int
-	Random     *rand.Rand
-	Spherical  bool   // cluster by direction, around centroids of length 1
-	Step       func() // called after each iteration, if not nil
+	Clusters  int
+	Workers   int
+	Random    *rand.Rand
+	Spherical bool   // cluster by direction, around centroids of length 1
+	Step      func() // called after each stage, if not nil
 }
 
 type run struct {
@@ -33,44 +41,61 @@ type run struct {
 	dim       int
 	points    []float32
 	centroids []float32
-	cluster   []uint32  // of each point
+	cluster   []uint32  // of each point of the stage
+	previous  []uint32  // the same, an iteration earlier
 	distance  []float32 // from each point to the nearest centroid seeded so far
 }
 
 // Train returns row-major centroids for at least one row-major, finite point.
-// With fewer distinct points than clusters, some centroids repeat.
+// The points must be in random order. With fewer distinct points than
+// clusters, some centroids repeat.
 func Train(ctx context.Context, points []float32, dim int, opts Options) ([]float32, error) {
-	n := len(points) / dim
-	r := &run{
-		Options: opts, dim: dim, points: points,
-		centroids: make([]float32, opts.Clusters*dim), cluster: make([]uint32, n), distance: make([]float32, n),
-	}
-	if err := r.seed(ctx); err != nil {
-		return nil, err
-	}
-	previous, pack := make([]uint32, n), simd.PackL2
-	for iteration := range opts.Iterations {
-		r.cluster, previous = previous, r.cluster
-		panels := pack(r.centroids, dim)
-		err := parallel.Chunks(ctx, r.Workers, n, chunkRows, func(start, end int) {
-			panels.Nearest(points[start*dim:], dim, r.cluster[start:end])
-		})
-		if err != nil {
-			return nil, err
+	total := len(points) / dim
+	r := &run{Options: opts, dim: dim, points: points, centroids: make([]float32, opts.Clusters*dim)}
+	cluster, previous, distance := make([]uint32, total), make([]uint32, total), make([]float32, total)
+	for i, stage := range stages {
+		n := min(total, max(total/stage.divisor, leastPerCluster*opts.Clusters))
+		r.cluster, r.previous, r.distance = cluster[:n], previous[:n], distance[:n]
+		if i == 0 {
+			if err := r.seed(ctx); err != nil {
+				return nil, err
+			}
 		}
-		r.reseed(r.moveToMeans())
-		if opts.Spherical {
-			r.normalize()
-			pack = simd.PackDot
+		if err := r.improve(ctx, stage.iterations); err != nil {
+			return nil, err
 		}
 		if opts.Step != nil {
 			opts.Step()
 		}
-		if iteration > 0 && differing(r.cluster, previous)*settled < n {
+	}
+	return r.centroids, nil
+}
+
+// improve runs Lloyd's algorithm on the points of the stage.
+func (r *run) improve(ctx context.Context, iterations int) error {
+	pack, n := simd.PackL2, len(r.cluster)
+	for iteration := range iterations {
+		if r.Spherical {
+			r.normalize()
+			pack = simd.PackDot
+		}
+		r.cluster, r.previous = r.previous, r.cluster
+		panels := pack(r.centroids, r.dim)
+		err := parallel.Chunks(ctx, r.Workers, n, chunkRows, func(start, end int) {
+			panels.Nearest(r.points[start*r.dim:], r.dim, r.cluster[start:end])
+		})
+		if err != nil {
+			return err
+		}
+		r.reseed(r.moveToMeans())
+		if iteration > 0 && differing(r.cluster, r.previous)*settled < n {
 			break
 		}
 	}
-	return r.centroids, nil
+	if r.Spherical {
+		r.normalize()
+	}
+	return nil
 }
 
 func (r *run) point(i int) []float32    { return r.points[i*r.dim : (i+1)*r.dim] }

@@ -11,7 +11,7 @@ import (
 func train(t *testing.T, points []float32, dim, clusters, workers int) []float32 {
 	t.Helper()
 	centroids, err := Train(t.Context(), points, dim, Options{
-		Clusters: clusters, Iterations: 20, Workers: workers, Random: rand.New(rand.NewPCG(1, 2)),
+		Clusters: clusters, Workers: workers, Random: rand.New(rand.NewPCG(1, 2)),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -46,10 +46,18 @@ func TestRarePointsAmongDuplicatesEachGetACentroid(t *testing.T) {
 	}
 }
 
+func TestLaterStagesSeeThePointsThatEarlierOnesLeftOut(t *testing.T) {
+	points := make([]float32, 4000)
+	points[len(points)-1] = 7
+	if centroids := train(t, points, 1, 2, 1); !slices.Contains(centroids, 0) || !slices.Contains(centroids, 7) {
+		t.Errorf("centroids %v", centroids)
+	}
+}
+
 func TestStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := Train(ctx, []float32{1, 2, 3}, 1, Options{Clusters: 2, Iterations: 9, Random: rand.New(rand.NewPCG(1, 2)), Step: cancel})
+	_, err := Train(ctx, []float32{1, 2, 3}, 1, Options{Clusters: 2, Random: rand.New(rand.NewPCG(1, 2)), Step: cancel})
 	if !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}

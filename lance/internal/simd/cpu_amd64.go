@@ -4,4 +4,8 @@ package simd
 
 import "golang.org/x/sys/cpu"
 
-var accelerated = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+var (
+	accelerated   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+	wide          = accelerated && cpu.X86.HasAVX512F && cpu.X86.HasAVX512VL
+	permutesBytes = wide && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI
+)

@@ -2,13 +2,16 @@
 
 package simd
 
-const accelerated = false
+const accelerated, wide, permutesBytes = false, false, false
 
 // The calls of these are dead code here, but must compile.
 var (
-	dotAVX2, squaredL2AVX2 func(a, b *float32, n int) float32
-	addScaledAVX2          func(dst, src *float32, n int, scale float32)
-	addLookupsAVX2         func(dst *float32, codes *byte, n int, table *[256]float32)
-	projectAVX2            func(x, panels *float32, dim, count int, out *float32)
-	nearestAVX2            func(rows *float32, stride int, panels, bias *float32, dim, count int, out *uint32)
+	dotAVX2, squaredL2AVX2     func(a, b *float32, n int) float32
+	addScaledAVX2              func(dst, src *float32, n int, scale float32)
+	addLookupsAVX2             func(dst *float32, codes *byte, n int, table *[256]float32)
+	projectAVX2                func(x, panels *float32, dim, count int, out *float32)
+	nearestAVX2, nearestAVX512 nearestKernel
+	extremesAVX512             func(table *[256]float32) (least, greatest float32)
+	roundDownAVX512            func(out *[256]byte, table *[256]float32, least, scale float32)
+	addByteLookupsAVX512       func(dst *uint16, codes *byte, n int, table *[256]byte)
 )

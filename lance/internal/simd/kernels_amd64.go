@@ -21,3 +21,15 @@ func projectAVX2(x *float32, panels *float32, dim int, count int, out *float32)
 
 //go:noescape
 func nearestAVX2(rows *float32, stride int, panels *float32, bias *float32, dim int, count int, out *uint32)
+
+//go:noescape
+func nearestAVX512(rows *float32, stride int, panels *float32, bias *float32, dim int, count int, out *uint32)
+
+//go:noescape
+func extremesAVX512(table *[256]float32) (least float32, greatest float32)
+
+//go:noescape
+func roundDownAVX512(out *[256]byte, table *[256]float32, least float32, scale float32)
+
+//go:noescape
+func addByteLookupsAVX512(dst *uint16, codes *byte, n int, table *[256]byte)

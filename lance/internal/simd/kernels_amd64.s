@@ -216,36 +216,42 @@ tail_done:
 // func projectAVX2(x *float32, panels *float32, dim int, count int, out *float32)
 // Requires: AVX, FMA3
 TEXT ·projectAVX2(SB), NOSPLIT, $0-40
-	MOVQ x+0(FP), AX
-	MOVQ panels+8(FP), CX
-	MOVQ out+32(FP), DX
-	MOVQ dim+16(FP), BX
-	MOVQ count+24(FP), SI
+	MOVQ   x+0(FP), AX
+	MOVQ   panels+8(FP), CX
+	MOVQ   out+32(FP), DX
+	MOVQ   dim+16(FP), BX
+	MOVQ   count+24(FP), SI
+	IMUL3Q $0x40, BX, DI
 
-panel:
-	CMPQ   SI, $0x00000001
-	JL     panel_done
+pair:
+	CMPQ   SI, $0x00000002
+	JL     pair_done
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	XORQ   DI, DI
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	XORQ   R8, R8
 
 dimension:
-	VMOVUPS      (CX), Y2
-	VMOVUPS      32(CX), Y3
-	VBROADCASTSS (AX)(DI*4), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (AX)(R8*4), Y4
+	VFMADD231PS  (CX), Y4, Y0
+	VFMADD231PS  32(CX), Y4, Y1
+	VFMADD231PS  (CX)(DI*1), Y4, Y2
+	VFMADD231PS  32(CX)(DI*1), Y4, Y3
 	ADDQ         $0x00000040, CX
-	INCQ         DI
-	CMPQ         DI, BX
+	INCQ         R8
+	CMPQ         R8, BX
 	JL           dimension
 	VMOVUPS      Y0, (DX)
 	VMOVUPS      Y1, 32(DX)
-	ADDQ         $0x00000040, DX
-	SUBQ         $0x00000001, SI
-	JMP          panel
+	VMOVUPS      Y2, 64(DX)
+	VMOVUPS      Y3, 96(DX)
+	ADDQ         DI, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000002, SI
+	JMP          pair
 
-panel_done:
+pair_done:
 	VZEROUPPER
 	RET
 
@@ -287,81 +293,81 @@ TEXT ·nearestAVX2(SB), NOSPLIT, $160-56
 panel:
 	CMPQ    R9, $0x00000001
 	JL      panel_done
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y5
 	VMOVUPS (DI), Y6
 	VMOVUPS 32(DI), Y7
 	VMOVUPS (DI), Y8
 	VMOVUPS 32(DI), Y9
 	VMOVUPS (DI), Y10
 	VMOVUPS 32(DI), Y11
+	VMOVUPS (DI), Y12
+	VMOVUPS 32(DI), Y13
 	ADDQ    $0x00000040, DI
 	XORQ    R10, R10
 
 dimension:
-	VMOVUPS      (SI), Y12
-	VMOVUPS      32(SI), Y13
+	VMOVUPS      (SI), Y0
+	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (AX)(R10*4), Y14
-	VFNMADD231PS Y12, Y14, Y0
-	VFNMADD231PS Y13, Y14, Y5
+	VFNMADD231PS Y0, Y14, Y6
+	VFNMADD231PS Y5, Y14, Y7
 	VBROADCASTSS (DX)(R10*4), Y14
-	VFNMADD231PS Y12, Y14, Y6
-	VFNMADD231PS Y13, Y14, Y7
+	VFNMADD231PS Y0, Y14, Y8
+	VFNMADD231PS Y5, Y14, Y9
 	VBROADCASTSS (BX)(R10*4), Y14
-	VFNMADD231PS Y12, Y14, Y8
-	VFNMADD231PS Y13, Y14, Y9
+	VFNMADD231PS Y0, Y14, Y10
+	VFNMADD231PS Y5, Y14, Y11
 	VBROADCASTSS (CX)(R10*4), Y14
-	VFNMADD231PS Y12, Y14, Y10
-	VFNMADD231PS Y13, Y14, Y11
+	VFNMADD231PS Y0, Y14, Y12
+	VFNMADD231PS Y5, Y14, Y13
 	ADDQ         $0x00000040, SI
 	INCQ         R10
 	CMPQ         R10, R8
 	JL           dimension
-	VMOVUPS      128(SP), Y12
-	VBROADCASTSS nearestConstants<>+32(SB), Y13
-	VCMPPS       $0x01, Y1, Y0, Y14
-	VMINPS       Y1, Y0, Y1
-	VMOVUPS      (SP), Y0
-	VBLENDVPS    Y14, Y12, Y0, Y0
-	VMOVUPS      Y0, (SP)
-	VCMPPS       $0x01, Y2, Y6, Y0
-	VMINPS       Y2, Y6, Y2
-	VMOVUPS      32(SP), Y6
-	VBLENDVPS    Y0, Y12, Y6, Y6
-	VMOVUPS      Y6, 32(SP)
-	VCMPPS       $0x01, Y3, Y8, Y0
-	VMINPS       Y3, Y8, Y3
-	VMOVUPS      64(SP), Y6
-	VBLENDVPS    Y0, Y12, Y6, Y6
-	VMOVUPS      Y6, 64(SP)
-	VCMPPS       $0x01, Y4, Y10, Y0
-	VMINPS       Y4, Y10, Y4
-	VMOVUPS      96(SP), Y6
-	VBLENDVPS    Y0, Y12, Y6, Y6
-	VMOVUPS      Y6, 96(SP)
-	VPADDD       Y13, Y12, Y12
-	VCMPPS       $0x01, Y1, Y5, Y0
-	VMINPS       Y1, Y5, Y1
-	VMOVUPS      (SP), Y5
-	VBLENDVPS    Y0, Y12, Y5, Y5
-	VMOVUPS      Y5, (SP)
-	VCMPPS       $0x01, Y2, Y7, Y0
-	VMINPS       Y2, Y7, Y2
-	VMOVUPS      32(SP), Y5
-	VBLENDVPS    Y0, Y12, Y5, Y5
-	VMOVUPS      Y5, 32(SP)
-	VCMPPS       $0x01, Y3, Y9, Y0
-	VMINPS       Y3, Y9, Y3
-	VMOVUPS      64(SP), Y5
-	VBLENDVPS    Y0, Y12, Y5, Y5
-	VMOVUPS      Y5, 64(SP)
-	VCMPPS       $0x01, Y4, Y11, Y0
-	VMINPS       Y4, Y11, Y4
-	VMOVUPS      96(SP), Y5
-	VBLENDVPS    Y0, Y12, Y5, Y5
-	VMOVUPS      Y5, 96(SP)
-	VPADDD       Y13, Y12, Y12
-	VMOVUPS      Y12, 128(SP)
+	VMOVUPS      128(SP), Y0
+	VBROADCASTSS nearestConstants<>+32(SB), Y5
+	VCMPPS       $0x01, Y1, Y6, Y14
+	VMINPS       Y1, Y6, Y1
+	VMOVUPS      (SP), Y6
+	VBLENDVPS    Y14, Y0, Y6, Y6
+	VMOVUPS      Y6, (SP)
+	VCMPPS       $0x01, Y2, Y8, Y6
+	VMINPS       Y2, Y8, Y2
+	VMOVUPS      32(SP), Y8
+	VBLENDVPS    Y6, Y0, Y8, Y8
+	VMOVUPS      Y8, 32(SP)
+	VCMPPS       $0x01, Y3, Y10, Y6
+	VMINPS       Y3, Y10, Y3
+	VMOVUPS      64(SP), Y8
+	VBLENDVPS    Y6, Y0, Y8, Y8
+	VMOVUPS      Y8, 64(SP)
+	VCMPPS       $0x01, Y4, Y12, Y6
+	VMINPS       Y4, Y12, Y4
+	VMOVUPS      96(SP), Y8
+	VBLENDVPS    Y6, Y0, Y8, Y8
+	VMOVUPS      Y8, 96(SP)
+	VPADDD       Y5, Y0, Y0
+	VCMPPS       $0x01, Y1, Y7, Y6
+	VMINPS       Y1, Y7, Y1
+	VMOVUPS      (SP), Y7
+	VBLENDVPS    Y6, Y0, Y7, Y7
+	VMOVUPS      Y7, (SP)
+	VCMPPS       $0x01, Y2, Y9, Y6
+	VMINPS       Y2, Y9, Y2
+	VMOVUPS      32(SP), Y7
+	VBLENDVPS    Y6, Y0, Y7, Y7
+	VMOVUPS      Y7, 32(SP)
+	VCMPPS       $0x01, Y3, Y11, Y6
+	VMINPS       Y3, Y11, Y3
+	VMOVUPS      64(SP), Y7
+	VBLENDVPS    Y6, Y0, Y7, Y7
+	VMOVUPS      Y7, 64(SP)
+	VCMPPS       $0x01, Y4, Y13, Y6
+	VMINPS       Y4, Y13, Y4
+	VMOVUPS      96(SP), Y7
+	VBLENDVPS    Y6, Y0, Y7, Y7
+	VMOVUPS      Y7, 96(SP)
+	VPADDD       Y5, Y0, Y0
+	VMOVUPS      Y0, 128(SP)
 	SUBQ         $0x00000001, R9
 	JMP          panel
 
@@ -427,5 +433,445 @@ panel_done:
 	VPERMILPS  $0xb1, Y0, Y1
 	VPMINUD    Y1, Y0, Y0
 	VMOVD      X0, 12(AX)
+	VZEROUPPER
+	RET
+
+DATA wideConstants<>+0(SB)/4, $0x00000000
+DATA wideConstants<>+4(SB)/4, $0x00000001
+DATA wideConstants<>+8(SB)/4, $0x00000002
+DATA wideConstants<>+12(SB)/4, $0x00000003
+DATA wideConstants<>+16(SB)/4, $0x00000004
+DATA wideConstants<>+20(SB)/4, $0x00000005
+DATA wideConstants<>+24(SB)/4, $0x00000006
+DATA wideConstants<>+28(SB)/4, $0x00000007
+DATA wideConstants<>+32(SB)/4, $0x00000008
+DATA wideConstants<>+36(SB)/4, $0x00000009
+DATA wideConstants<>+40(SB)/4, $0x0000000a
+DATA wideConstants<>+44(SB)/4, $0x0000000b
+DATA wideConstants<>+48(SB)/4, $0x0000000c
+DATA wideConstants<>+52(SB)/4, $0x0000000d
+DATA wideConstants<>+56(SB)/4, $0x0000000e
+DATA wideConstants<>+60(SB)/4, $0x0000000f
+DATA wideConstants<>+64(SB)/4, $0x00000010
+DATA wideConstants<>+68(SB)/4, $0x7f800000
+GLOBL wideConstants<>(SB), RODATA|NOPTR, $72
+
+// func nearestAVX512(rows *float32, stride int, panels *float32, bias *float32, dim int, count int, out *uint32)
+// Requires: AVX, AVX512F
+TEXT ·nearestAVX512(SB), NOSPLIT, $0-56
+	MOVQ         rows+0(FP), AX
+	MOVQ         stride+8(FP), CX
+	LEAQ         (AX)(CX*4), DX
+	LEAQ         (DX)(CX*4), BX
+	LEAQ         (BX)(CX*4), SI
+	LEAQ         (SI)(CX*4), DI
+	LEAQ         (DI)(CX*4), CX
+	MOVQ         panels+16(FP), R8
+	MOVQ         bias+24(FP), R9
+	MOVQ         dim+32(FP), R10
+	MOVQ         count+40(FP), R11
+	IMUL3Q       $0x40, R10, R12
+	VMOVUPS      wideConstants<>+0(SB), Z0
+	VBROADCASTSS wideConstants<>+68(SB), Z1
+	VMOVAPS      Z0, Z2
+	VBROADCASTSS wideConstants<>+68(SB), Z3
+	VMOVAPS      Z0, Z4
+	VBROADCASTSS wideConstants<>+68(SB), Z5
+	VMOVAPS      Z0, Z6
+	VBROADCASTSS wideConstants<>+68(SB), Z7
+	VMOVAPS      Z0, Z8
+	VBROADCASTSS wideConstants<>+68(SB), Z9
+	VMOVAPS      Z0, Z10
+	VBROADCASTSS wideConstants<>+68(SB), Z11
+	VMOVAPS      Z0, Z12
+
+pair:
+	CMPQ    R11, $0x00000002
+	JL      pair_done
+	VMOVUPS (R9), Z15
+	VMOVUPS 64(R9), Z16
+	VMOVUPS (R9), Z17
+	VMOVUPS 64(R9), Z18
+	VMOVUPS (R9), Z19
+	VMOVUPS 64(R9), Z20
+	VMOVUPS (R9), Z21
+	VMOVUPS 64(R9), Z22
+	VMOVUPS (R9), Z23
+	VMOVUPS 64(R9), Z24
+	VMOVUPS (R9), Z25
+	VMOVUPS 64(R9), Z26
+	ADDQ    $0x00000080, R9
+	XORQ    R13, R13
+
+dimension:
+	VMOVUPS      (R8), Z13
+	VMOVUPS      (R8)(R12*1), Z14
+	VBROADCASTSS (AX)(R13*4), Z27
+	VFNMADD231PS Z13, Z27, Z15
+	VFNMADD231PS Z14, Z27, Z16
+	VBROADCASTSS (DX)(R13*4), Z27
+	VFNMADD231PS Z13, Z27, Z17
+	VFNMADD231PS Z14, Z27, Z18
+	VBROADCASTSS (BX)(R13*4), Z27
+	VFNMADD231PS Z13, Z27, Z19
+	VFNMADD231PS Z14, Z27, Z20
+	VBROADCASTSS (SI)(R13*4), Z27
+	VFNMADD231PS Z13, Z27, Z21
+	VFNMADD231PS Z14, Z27, Z22
+	VBROADCASTSS (DI)(R13*4), Z27
+	VFNMADD231PS Z13, Z27, Z23
+	VFNMADD231PS Z14, Z27, Z24
+	VBROADCASTSS (CX)(R13*4), Z27
+	VFNMADD231PS Z13, Z27, Z25
+	VFNMADD231PS Z14, Z27, Z26
+	ADDQ         $0x00000040, R8
+	INCQ         R13
+	CMPQ         R13, R10
+	JL           dimension
+	ADDQ         R12, R8
+	VCMPPS       $0x01, Z1, Z15, K1
+	VMINPS       Z1, Z15, Z1
+	VMOVDQA32    Z0, K1, Z2
+	VCMPPS       $0x01, Z3, Z17, K1
+	VMINPS       Z3, Z17, Z3
+	VMOVDQA32    Z0, K1, Z4
+	VCMPPS       $0x01, Z5, Z19, K1
+	VMINPS       Z5, Z19, Z5
+	VMOVDQA32    Z0, K1, Z6
+	VCMPPS       $0x01, Z7, Z21, K1
+	VMINPS       Z7, Z21, Z7
+	VMOVDQA32    Z0, K1, Z8
+	VCMPPS       $0x01, Z9, Z23, K1
+	VMINPS       Z9, Z23, Z9
+	VMOVDQA32    Z0, K1, Z10
+	VCMPPS       $0x01, Z11, Z25, K1
+	VMINPS       Z11, Z25, Z11
+	VMOVDQA32    Z0, K1, Z12
+	VPADDD.BCST  wideConstants<>+64(SB), Z0, Z0
+	VCMPPS       $0x01, Z1, Z16, K1
+	VMINPS       Z1, Z16, Z1
+	VMOVDQA32    Z0, K1, Z2
+	VCMPPS       $0x01, Z3, Z18, K1
+	VMINPS       Z3, Z18, Z3
+	VMOVDQA32    Z0, K1, Z4
+	VCMPPS       $0x01, Z5, Z20, K1
+	VMINPS       Z5, Z20, Z5
+	VMOVDQA32    Z0, K1, Z6
+	VCMPPS       $0x01, Z7, Z22, K1
+	VMINPS       Z7, Z22, Z7
+	VMOVDQA32    Z0, K1, Z8
+	VCMPPS       $0x01, Z9, Z24, K1
+	VMINPS       Z9, Z24, Z9
+	VMOVDQA32    Z0, K1, Z10
+	VCMPPS       $0x01, Z11, Z26, K1
+	VMINPS       Z11, Z26, Z11
+	VMOVDQA32    Z0, K1, Z12
+	VPADDD.BCST  wideConstants<>+64(SB), Z0, Z0
+	SUBQ         $0x00000002, R11
+	JMP          pair
+
+pair_done:
+	MOVQ       out+48(FP), AX
+	VSHUFF32X4 $0x4e, Z1, Z1, Z13
+	VMINPS     Z13, Z1, Z0
+	VPERMILPS  $0x4e, Z0, Z13
+	VMINPS     Z13, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z13
+	VMINPS     Z13, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z13
+	VMINPS     Z13, Z0, Z0
+	VCMPPS     $0x01, Z1, Z0, K1
+	VPTERNLOGD $0xff, Z2, Z2, K1, Z2
+	VSHUFF32X4 $0x4e, Z2, Z2, Z0
+	VPMINUD    Z0, Z2, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VMOVD      X1, (AX)
+	VSHUFF32X4 $0x4e, Z3, Z3, Z1
+	VMINPS     Z1, Z3, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VCMPPS     $0x01, Z3, Z0, K1
+	VPTERNLOGD $0xff, Z4, Z4, K1, Z4
+	VSHUFF32X4 $0x4e, Z4, Z4, Z0
+	VPMINUD    Z0, Z4, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VMOVD      X1, 4(AX)
+	VSHUFF32X4 $0x4e, Z5, Z5, Z1
+	VMINPS     Z1, Z5, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VCMPPS     $0x01, Z5, Z0, K1
+	VPTERNLOGD $0xff, Z6, Z6, K1, Z6
+	VSHUFF32X4 $0x4e, Z6, Z6, Z0
+	VPMINUD    Z0, Z6, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VMOVD      X1, 8(AX)
+	VSHUFF32X4 $0x4e, Z7, Z7, Z1
+	VMINPS     Z1, Z7, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VCMPPS     $0x01, Z7, Z0, K1
+	VPTERNLOGD $0xff, Z8, Z8, K1, Z8
+	VSHUFF32X4 $0x4e, Z8, Z8, Z0
+	VPMINUD    Z0, Z8, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VMOVD      X1, 12(AX)
+	VSHUFF32X4 $0x4e, Z9, Z9, Z1
+	VMINPS     Z1, Z9, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VCMPPS     $0x01, Z9, Z0, K1
+	VPTERNLOGD $0xff, Z10, Z10, K1, Z10
+	VSHUFF32X4 $0x4e, Z10, Z10, Z0
+	VPMINUD    Z0, Z10, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VMOVD      X1, 16(AX)
+	VSHUFF32X4 $0x4e, Z11, Z11, Z1
+	VMINPS     Z1, Z11, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VCMPPS     $0x01, Z11, Z0, K1
+	VPTERNLOGD $0xff, Z12, Z12, K1, Z12
+	VSHUFF32X4 $0x4e, Z12, Z12, Z0
+	VPMINUD    Z0, Z12, Z1
+	VPERMILPS  $0x4e, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z0
+	VPMINUD    Z0, Z1, Z1
+	VMOVD      X1, 20(AX)
+	VZEROUPPER
+	RET
+
+// func extremesAVX512(table *[256]float32) (least float32, greatest float32)
+// Requires: AVX, AVX512F, SSE
+TEXT ·extremesAVX512(SB), NOSPLIT, $0-16
+	MOVQ       table+0(FP), AX
+	VMOVUPS    (AX), Z0
+	VMINPS     64(AX), Z0, Z0
+	VMINPS     128(AX), Z0, Z0
+	VMINPS     192(AX), Z0, Z0
+	VMINPS     256(AX), Z0, Z0
+	VMINPS     320(AX), Z0, Z0
+	VMINPS     384(AX), Z0, Z0
+	VMINPS     448(AX), Z0, Z0
+	VMINPS     512(AX), Z0, Z0
+	VMINPS     576(AX), Z0, Z0
+	VMINPS     640(AX), Z0, Z0
+	VMINPS     704(AX), Z0, Z0
+	VMINPS     768(AX), Z0, Z0
+	VMINPS     832(AX), Z0, Z0
+	VMINPS     896(AX), Z0, Z0
+	VMINPS     960(AX), Z0, Z0
+	VSHUFF32X4 $0x4e, Z0, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMINPS     Z1, Z0, Z0
+	VMOVUPS    (AX), Z1
+	VMAXPS     64(AX), Z1, Z1
+	VMAXPS     128(AX), Z1, Z1
+	VMAXPS     192(AX), Z1, Z1
+	VMAXPS     256(AX), Z1, Z1
+	VMAXPS     320(AX), Z1, Z1
+	VMAXPS     384(AX), Z1, Z1
+	VMAXPS     448(AX), Z1, Z1
+	VMAXPS     512(AX), Z1, Z1
+	VMAXPS     576(AX), Z1, Z1
+	VMAXPS     640(AX), Z1, Z1
+	VMAXPS     704(AX), Z1, Z1
+	VMAXPS     768(AX), Z1, Z1
+	VMAXPS     832(AX), Z1, Z1
+	VMAXPS     896(AX), Z1, Z1
+	VMAXPS     960(AX), Z1, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VMAXPS     Z2, Z1, Z1
+	VZEROUPPER
+	MOVSS      X0, least+8(FP)
+	MOVSS      X1, greatest+12(FP)
+	RET
+
+// func roundDownAVX512(out *[256]byte, table *[256]float32, least float32, scale float32)
+// Requires: AVX, AVX512F, SSE
+TEXT ·roundDownAVX512(SB), NOSPLIT, $0-24
+	MOVQ         out+0(FP), AX
+	MOVQ         table+8(FP), CX
+	MOVSS        least+16(FP), X0
+	MOVSS        scale+20(FP), X1
+	VBROADCASTSS X0, Z0
+	VBROADCASTSS X1, Z1
+	VMOVUPS      (CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, (AX)
+	VMOVUPS      64(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 16(AX)
+	VMOVUPS      128(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 32(AX)
+	VMOVUPS      192(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 48(AX)
+	VMOVUPS      256(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 64(AX)
+	VMOVUPS      320(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 80(AX)
+	VMOVUPS      384(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 96(AX)
+	VMOVUPS      448(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 112(AX)
+	VMOVUPS      512(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 128(AX)
+	VMOVUPS      576(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 144(AX)
+	VMOVUPS      640(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 160(AX)
+	VMOVUPS      704(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 176(AX)
+	VMOVUPS      768(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 192(AX)
+	VMOVUPS      832(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 208(AX)
+	VMOVUPS      896(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 224(AX)
+	VMOVUPS      960(CX), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VCVTTPS2DQ   Z2, Z2
+	VPMOVDB      Z2, 240(AX)
+	VZEROUPPER
+	RET
+
+// func addByteLookupsAVX512(dst *uint16, codes *byte, n int, table *[256]byte)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI, MMX+
+TEXT ·addByteLookupsAVX512(SB), NOSPLIT, $0-32
+	MOVQ      dst+0(FP), AX
+	MOVQ      codes+8(FP), CX
+	MOVQ      n+16(FP), DX
+	MOVQ      table+24(FP), BX
+	VMOVDQU64 (BX), Z0
+	VMOVDQU64 64(BX), Z1
+	VMOVDQU64 128(BX), Z2
+	VMOVDQU64 192(BX), Z3
+
+block:
+	CMPQ          DX, $0x00000040
+	JL            block_done
+	VMOVDQU64     (CX), Z4
+	PREFETCHT0    1024(CX)
+	VMOVDQA64     Z4, Z5
+	VPMOVB2M      Z4, K1
+	VPERMI2B      Z1, Z0, Z4
+	VPERMI2B      Z3, Z2, Z5
+	VMOVDQU8      Z5, K1, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPMOVZXBW     Y4, Z4
+	VPADDW        (AX), Z4, Z4
+	VMOVDQU64     Z4, (AX)
+	VPMOVZXBW     Y5, Z4
+	VPADDW        64(AX), Z4, Z4
+	VMOVDQU64     Z4, 64(AX)
+	ADDQ          $0x00000080, AX
+	ADDQ          $0x00000040, CX
+	SUBQ          $0x00000040, DX
+	JMP           block
+
+block_done:
 	VZEROUPPER
 	RET

@@ -6,8 +6,11 @@ import (
 )
 
 const (
-	panelWidth = 16 // vectors interleaved in a panel
-	blockRows  = 4  // rows that share one pass over the panels
+	panelWidth = 16             // vectors interleaved in a panel
+	pairWidth  = 2 * panelWidth // kernels take panels in pairs
+	// The rows that share one pass over the panels.
+	blockRows     = 4
+	wideBlockRows = 6
 )
 
 // Panels is a set of vectors laid out for comparison with many rows. A panel
@@ -16,14 +19,14 @@ const (
 type Panels struct {
 	dim    int
 	values []float32 // [panel][dim][panelWidth]
-	bias   []float32 // per vector; +Inf for the padding of the last panel
+	bias   []float32 // per vector; +Inf for the padding at the end
 }
 
 // PackDot prepares row-major vectors for Project, and for Nearest by greatest
 // inner product.
 func PackDot(vectors []float32, dim int) *Panels {
 	n := len(vectors) / dim
-	padded := (n + panelWidth - 1) / panelWidth * panelWidth
+	padded := (n + pairWidth - 1) / pairWidth * pairWidth
 	p := &Panels{dim: dim, values: cacheAligned(padded * dim), bias: make([]float32, padded)}
 	for v := range n {
 		panel := p.values[v/panelWidth*panelWidth*dim:]
@@ -78,7 +81,7 @@ func cacheAligned(n int) []float32 {
 }
 
 // Project writes the inner product of x with each packed vector to out, whose
-// length must be the number of vectors rounded up to a multiple of 16.
+// length must be the number of vectors rounded up to a multiple of 32.
 func (p *Panels) Project(x, out []float32) {
 	_, _ = x[p.dim-1], out[len(p.bias)-1]
 	if !accelerated {
@@ -96,18 +99,31 @@ func (p *Panels) Nearest(rows []float32, stride int, out []uint32) {
 		return
 	}
 	_ = rows[(len(out)-1)*stride:][p.dim-1]
-	if !accelerated {
+	switch {
+	case wide:
+		p.nearestInBlocks(nearestAVX512, wideBlockRows, rows, stride, out)
+	case accelerated:
+		p.nearestInBlocks(nearestAVX2, blockRows, rows, stride, out)
+	default:
 		p.nearestGo(rows, stride, out)
+	}
+}
+
+type nearestKernel func(rows *float32, stride int, panels, bias *float32, dim, count int, out *uint32)
+
+func (p *Panels) nearestInBlocks(kernel nearestKernel, block int, rows []float32, stride int, out []uint32) {
+	count := len(p.bias) / panelWidth
+	if len(out) < block {
+		repeated := make([]uint32, block)
+		for i := range out {
+			kernel(&rows[i*stride], 0, &p.values[0], &p.bias[0], p.dim, count, &repeated[0])
+			out[i] = repeated[0]
+		}
 		return
 	}
-	count, i := len(p.bias)/panelWidth, 0
-	for ; i+blockRows <= len(out); i += blockRows {
-		nearestAVX2(&rows[i*stride], stride, &p.values[0], &p.bias[0], p.dim, count, &out[i])
-	}
-	for ; i < len(out); i++ {
-		var repeated [blockRows]uint32
-		nearestAVX2(&rows[i*stride], 0, &p.values[0], &p.bias[0], p.dim, count, &repeated[0])
-		out[i] = repeated[0]
+	for i := 0; i < len(out); i += block {
+		first := min(i, len(out)-block) // the last block overlaps the one before
+		kernel(&rows[first*stride], stride, &p.values[0], &p.bias[0], p.dim, count, &out[first])
 	}
 }
 

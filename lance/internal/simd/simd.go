@@ -1,6 +1,7 @@
 // Package simd holds the float32 kernels of vector search. On amd64 with AVX2
-// and FMA it runs generated assembly, and elsewhere, or with the build tag
-// purego, portable Go. The two differ only in rounding.
+// and FMA it runs generated assembly, in places AVX-512 if the processor has
+// it. Elsewhere, or with the build tag purego, it runs portable Go, which
+// differs only in rounding.
 //
 // Every function panics if a slice is shorter than its first argument needs.
 package simd

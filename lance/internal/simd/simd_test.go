@@ -50,8 +50,8 @@ func TestKernelsMatchPortableCodeOnEveryLengthAndAlignment(t *testing.T) {
 func TestPanelsMatchPortableCodeAndBruteForce(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for dim := 1; dim <= 35; dim++ {
-		for count := 1; count <= 50; count++ {
-			vectors, stride, n := smallIntegers(r, count*dim), dim+r.IntN(3), r.IntN(10)+1
+		for count := 1; count <= 70; count++ {
+			vectors, stride, n := smallIntegers(r, count*dim), dim+r.IntN(3), r.IntN(14)+1
 			rows := smallIntegers(r, n*stride+8)[count%8:]
 			negatedDot := func(a, b []float32) float32 { return -dotGo(a, b) }
 			for p, distance := range map[*Panels]func(a, b []float32) float32{
@@ -68,11 +68,17 @@ func TestPanelsMatchPortableCodeAndBruteForce(t *testing.T) {
 						}
 					}
 				}
+				if wide {
+					narrow := make([]uint32, n)
+					if p.nearestInBlocks(nearestAVX2, blockRows, rows, stride, narrow); !slices.Equal(narrow, want) {
+						t.Fatalf("%d vectors of %d: AVX2 gives %v, want %v", count, dim, narrow, want)
+					}
+				}
 				if !slices.Equal(got, want) || !slices.Equal(portable, want) {
 					t.Fatalf("%d vectors of %d: %v, portable %v, want %v", count, dim, got, portable, want)
 				}
 			}
-			products := make([]float32, 64)
+			products := make([]float32, 96)
 			PackDot(vectors, dim).Project(rows, products)
 			for v := range count {
 				if want := dotGo(rows[:dim], vectors[v*dim:]); products[v] != want {

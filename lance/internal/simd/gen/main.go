@@ -1,4 +1,4 @@
-// Command gen writes the AVX2 kernels of package simd. It is a module of its
+// Command gen writes the amd64 kernels of package simd. It is a module of its
 // own so that users of the library never download avo.
 package main
 
@@ -13,6 +13,9 @@ const (
 	panelWidth = 16 // vectors interleaved in a panel
 	blockRows  = 4  // rows that share one pass over the panels
 	lessThan   = 1  // VCMPPS predicate; false for NaN
+	infinity   = 0x7f800000
+
+	nearestSignature = "func(rows *float32, stride int, panels, bias *float32, dim, count int, out *uint32)"
 )
 
 func main() {
@@ -23,6 +26,10 @@ func main() {
 	addLookups()
 	project()
 	nearest()
+	nearestWide()
+	extremes()
+	roundDown()
+	addByteLookups()
 	Generate()
 }
 
@@ -149,37 +156,41 @@ func addLookups() {
 	RET()
 }
 
-// sweep runs body once per dimension with that dimension's two halves of a
-// panel in registers, and leaves panels at the start of the next panel.
-func sweep(panels Mem, dim Register, body func(d Register, low, high VecVirtual)) {
-	d, low, high := GP64(), YMM(), YMM()
+// eachDimension repeats body, and leaves panels at the start of the next panel.
+func eachDimension(panels Mem, dim Register, body func(d Register)) {
+	d := GP64()
 	XORQ(d, d)
 	Label("dimension")
-	VMOVUPS(panels, low)
-	VMOVUPS(panels.Offset(32), high)
-	body(d, low, high)
+	body(d)
 	advance(4*panelWidth, panels)
 	INCQ(d)
 	CMPQ(d, dim)
 	JL(LabelRef("dimension"))
 }
 
+// project takes two panels at a time, so that four sums are under way.
 func project() {
 	TEXT("projectAVX2", NOSPLIT, "func(x, panels *float32, dim, count int, out *float32)")
 	Pragma("noescape")
 	x, panels, out := pointer("x"), pointer("panels"), pointer("out")
 	dim, count := Load(Param("dim"), GP64()), Load(Param("count"), GP64())
-	while("panel", count, 1, func() {
-		first, second := zeroed(), zeroed()
-		sweep(panels, dim, func(d Register, low, high VecVirtual) {
+	panelBytes := GP64()
+	IMUL3Q(U8(4*panelWidth), dim, panelBytes)
+	second := panels.Idx(panelBytes, 1)
+	while("pair", count, 2, func() {
+		sums := []VecVirtual{zeroed(), zeroed(), zeroed(), zeroed()}
+		eachDimension(panels, dim, func(d Register) {
 			value := YMM()
 			VBROADCASTSS(x.Idx(d, 4), value)
-			VFMADD231PS(low, value, first)
-			VFMADD231PS(high, value, second)
+			for i, half := range []Mem{panels, panels.Offset(32), second, second.Offset(32)} {
+				VFMADD231PS(half, value, sums[i])
+			}
 		})
-		VMOVUPS(first, out)
-		VMOVUPS(second, out.Offset(32))
-		advance(4*panelWidth, out)
+		for i, sum := range sums {
+			VMOVUPS(sum, out.Offset(32*i))
+		}
+		ADDQ(panelBytes, panels.Base)
+		advance(32*len(sums), out)
 	})
 	VZEROUPPER()
 	RET()
@@ -193,16 +204,11 @@ func nearest() {
 		DATA(4*i, U32(i))
 	}
 	DATA(32, U32(lanes))
-	DATA(36, U32(0x7f800000)) // +Inf
+	DATA(36, U32(infinity))
 
-	TEXT("nearestAVX2", NOSPLIT, "func(rows *float32, stride int, panels, bias *float32, dim, count int, out *uint32)")
+	TEXT("nearestAVX2", NOSPLIT, nearestSignature)
 	Pragma("noescape")
-	rows := []Mem{pointer("rows")}
-	stride := Load(Param("stride"), GP64())
-	for r := 1; r < blockRows; r++ {
-		rows = append(rows, Mem{Base: GP64()})
-		LEAQ(rows[r-1].Idx(stride, 4), rows[r].Base)
-	}
+	rows := rowPointers(blockRows)
 	panels, bias := pointer("panels"), pointer("bias")
 	dim, count := Load(Param("dim"), GP64()), Load(Param("count"), GP64())
 
@@ -218,7 +224,7 @@ func nearest() {
 		VMOVUPS(first, winners.Offset(32*r))
 	}
 	while("panel", count, 1, func() {
-		scores := scorePanel(rows, panels, bias, dim)
+		scores := scorePanels(rows, panels, panels.Offset(32), bias, dim, YMM)
 		number, step := YMM(), YMM()
 		VMOVUPS(numbers, number)
 		VBROADCASTSS(constants.Offset(32), step)
@@ -246,17 +252,32 @@ func nearest() {
 	RET()
 }
 
-func scorePanel(rows []Mem, panels, bias Mem, dim Register) (scores [blockRows][2]VecVirtual) {
+func rowPointers(n int) []Mem {
+	rows := []Mem{pointer("rows")}
+	stride := Load(Param("stride"), GP64())
+	for r := 1; r < n; r++ {
+		rows = append(rows, Mem{Base: GP64()})
+		LEAQ(rows[r-1].Idx(stride, 4), rows[r].Base)
+	}
+	return rows
+}
+
+// scorePanels scores each row against two registers' worth of vectors, at
+// panels and at second, which moves along with panels.
+func scorePanels(rows []Mem, panels, second, bias Mem, dim Register, register func() VecVirtual) [][2]VecVirtual {
+	scores, low, high := make([][2]VecVirtual, len(rows)), register(), register()
 	for r := range scores {
 		for half := range 2 {
-			scores[r][half] = YMM()
-			VMOVUPS(bias.Offset(32*half), scores[r][half])
+			scores[r][half] = register()
+			VMOVUPS(bias.Offset(int(low.Size())*half), scores[r][half])
 		}
 	}
-	advance(4*panelWidth, bias)
-	sweep(panels, dim, func(d Register, low, high VecVirtual) {
+	advance(2*int(low.Size()), bias)
+	eachDimension(panels, dim, func(d Register) {
+		VMOVUPS(panels, low)
+		VMOVUPS(second, high)
 		for r, row := range rows {
-			value := YMM()
+			value := register()
 			VBROADCASTSS(row.Idx(d, 4), value)
 			VFNMADD231PS(low, value, scores[r][0])
 			VFNMADD231PS(high, value, scores[r][1])
