@@ -37,7 +37,8 @@ type Change struct {
 //
 // It succeeds only after seeing that the new version is in the dataset's
 // history. After any error that does not match ErrOutcomeUnknown, the change
-// is certainly not committed. Its files are kept either way.
+// is certainly not committed. Its files are kept either way, but after
+// ErrConflict they must not be offered again.
 func (d *Dataset) Commit(ctx context.Context, c Change) (*Dataset, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
@@ -51,6 +52,7 @@ func (d *Dataset) Commit(ctx context.Context, c Change) (*Dataset, error) {
 	default:
 		e = edit{transaction: c.metadataTransaction(), apply: func(*Dataset, *manifest.File) error { return nil }}
 	}
+	e.bringsFiles = len(c.Append) > 0 || c.AddIndex != nil
 	apply := e.apply
 	e.check, e.apply = c.Check, func(base *Dataset, next *manifest.File) error {
 		next.TableMetadata = base.Metadata()

@@ -147,8 +147,8 @@ func (d *Dataset) releasedFiles(ctx context.Context, history []storedVersion, op
 		if err != nil {
 			return nil, err
 		}
-		// A manifest that took a freed version number is in no history, and its
-		// writer is about to commit the same files again.
+		// A manifest that took a freed version number is in no history, and a
+		// writer that never learnt so may commit the same files again.
 		if previous != nil && isExpired[previous.Version] && understood(previous) == nil &&
 			(!previous.HasOwnReceipt() || m.DescendsFrom(previous) == manifest.Descends) {
 			for _, file := range usedFiles(previous) {

@@ -59,6 +59,7 @@ func (d *Dataset) AddColumns(ctx context.Context, c NewColumns) (added *Dataset,
 	return d.commit(ctx, edit{
 		transaction: &tablepb.Transaction{Operation: &tablepb.Transaction_Merge_{Merge: merge}},
 		check:       c.Check,
+		bringsFiles: len(files) > 0,
 		apply: func(base *Dataset, next *manifest.File) error {
 			if !equalMessages(base.manifest.Fields, d.manifest.Fields) || nextFieldID(base.manifest) > fields[0].Id {
 				return conflictf("the schema changed while columns were being added")

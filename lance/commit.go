@@ -27,7 +27,9 @@ type edit struct {
 	transaction *tablepb.Transaction // only the operation
 	// since is the version that the work was done on, if older than the Dataset committing.
 	since *Dataset
-	check func(base *Dataset) error
+	// bringsFiles is set if the new version needs files that no other one holds.
+	bringsFiles bool
+	check       func(base *Dataset) error
 	// apply changes next, a copy of base's manifest with the next version's number.
 	apply func(base *Dataset, next *manifest.File) error
 }
@@ -57,6 +59,11 @@ func (d *Dataset) commit(ctx context.Context, e edit) (committed *Dataset, err e
 		}
 		if committed, err = d.publish(ctx, next, base.naming, record); !errors.Is(err, errLostRace) {
 			return committed, err
+		}
+		if errors.Is(err, errStray) && e.bringsFiles {
+			// The SDK's cleanup takes a stray manifest for an old version, and
+			// deletes its files however new they are. It may be doing so now.
+			return nil, conflictf("a cleanup overtook the commit of version %d, and may remove its files; write them again", next.Version)
 		}
 		seen = base
 		select {

@@ -106,15 +106,6 @@ func TestOutcomeComesFromTheHistory(t *testing.T) {
 			defer others(20, false)
 			return put()
 		}},
-		"version number freed by cleanup": {4, func(put func() error, others rival) error {
-			others(2, true)
-			return put()
-		}},
-		"cleanup meets the stray manifest": {4, func(put func() error, others rival) error {
-			others(2, true)
-			defer others(0, true)
-			return put()
-		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			hooks, ours, theirs := rivals(t)
@@ -125,10 +116,28 @@ func TestOutcomeComesFromTheHistory(t *testing.T) {
 			if wantIDs(t, hooks, 1); d.Version() != c.version {
 				t.Fatalf("committed version %d, want %d", d.Version(), c.version)
 			}
-			if stray, err := d.At(t.Context(), 2); err == nil && c.version != 2 && stray.Rows() > 0 {
-				t.Fatal("the stray manifest is still there")
-			}
 		})
+	}
+}
+
+func TestVersionNumberFreedByCleanup(t *testing.T) {
+	for _, secondCleanup := range []bool{false, true} {
+		hooks, ours, theirs := rivals(t)
+		overtake := func(put func() error) error {
+			churn(t, theirs, 2, true)
+			defer churn(t, theirs, 0, secondCleanup)
+			return put()
+		}
+		hooks.aroundPut(0, overtake)
+		_, err := ours.Commit(t.Context(), idChange(t, ours, 1))
+		wantError(t, err, lance.ErrConflict)
+		if wantIDs(t, hooks); !slices.Equal(orPanic(ours.Versions(t.Context())), []uint64{3}) {
+			t.Fatal("the stray manifest is still there")
+		}
+		hooks.aroundPut(0, overtake) // with no files at stake, the commit just tries again
+		if d := orPanic(ours.Commit(t.Context(), setKey("k", "v"))); d.Version() != 6 || orPanic(d.Latest(t.Context())).Metadata()["k"] != "v" {
+			t.Fatalf("version %d has %v", d.Version(), d.Metadata())
+		}
 	}
 }
 

@@ -73,7 +73,7 @@ func (d *Dataset) Compact(ctx context.Context, opts CompactOptions) (compacted *
 	}
 	return d.commit(ctx, edit{
 		transaction: &tablepb.Transaction{Operation: &tablepb.Transaction_Rewrite_{Rewrite: &r.record}},
-		check:       opts.Check, apply: r.apply,
+		check:       opts.Check, apply: r.apply, bringsFiles: true,
 	})
 }
 

@@ -25,6 +25,9 @@ const (
 
 var (
 	errLostRace = errors.New("another writer took the version")
+	// errStray is a lost race whose put may still have stored the manifest,
+	// under a number that cleanup had freed.
+	errStray    = fmt.Errorf("%w, and a cleanup has removed it", errLostRace)
 	errNotThere = errors.New("the version is not there")
 )
 
@@ -112,12 +115,19 @@ func (d *Dataset) confirm(ctx context.Context, stored bool) error {
 	if occupant != nil && !inPlace && !stored {
 		return errLostRace
 	}
-	if err = d.confirmBySuccessor(ctx); errors.Is(err, errLostRace) && inPlace {
-		// It took a number that cleanup had freed. If it stays, it misleads
-		// only those who ask for that version, until the next cleanup.
+	for range 8 { // a cleanup may come between listing and reading
+		if err = d.confirmBySuccessor(ctx); !errors.Is(err, store.ErrNotFound) {
+			break
+		}
+	}
+	if !errors.Is(err, errLostRace) {
+		return err
+	}
+	if inPlace {
+		// If it stays, it misleads only those who ask for that version, until the next cleanup.
 		_ = d.store.Delete(ctx, d.name().Path())
 	}
-	return err
+	return errStray
 }
 
 // confirmBySuccessor asks the oldest version after d, since the latest may have
