@@ -28,7 +28,7 @@ SCHEMA = pa.schema(
 )
 
 
-def rows(start: int, count: int) -> pa.Table:
+def rows(start: int, count: int, null_structs: bool) -> pa.Table:
     rng = random.Random(start)
 
     def sometimes(value: Any) -> Any:
@@ -41,7 +41,7 @@ def rows(start: int, count: int) -> pa.Table:
         return {
             "id": i,
             "name": sometimes(f"row {i}"),
-            "point": sometimes(point()),
+            "point": sometimes(point()) if null_structs else point(),
             "path": sometimes([point() for _ in range(rng.randrange(3))]),
             "vector": [rng.randrange(999) / 8 for _ in range(4)],
         }
@@ -54,13 +54,14 @@ class Table:
 
     def __init__(self, path: Path, n: int, **options: Any) -> None:
         self.path, self.n, self.options = path, n, options
+        self.null_structs = options["data_storage_version"] != "2.0"
 
     def create(self, data: pa.Table | None = None, **options: Any) -> lance.LanceDataset:
-        data = rows(0, 3 * self.n) if data is None else data
+        data = rows(0, 3 * self.n, self.null_structs) if data is None else data
         return lance.write_dataset(data, self.path, **{"max_rows_per_file": self.n, **self.options, **options})
 
     def more(self) -> pa.Table:
-        return rows(3 * self.n, self.n)
+        return rows(3 * self.n, self.n, self.null_structs)
 
 
 def plain_names(t: Table) -> None:
