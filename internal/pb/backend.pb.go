@@ -76,7 +76,9 @@ type SyncRequest struct {
 	// Report every replica, not only those published to.
 	ReportAll bool `protobuf:"varint,5,opt,name=report_all,json=reportAll,proto3" json:"report_all,omitempty"`
 	// By tablet, the offset below which its rows are to be deleted.
-	Trim          map[int64]int64 `protobuf:"bytes,6,rep,name=trim,proto3" json:"trim,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Trim map[int64]int64 `protobuf:"bytes,6,rep,name=trim,proto3" json:"trim,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Rises within a term. Zero marks a heartbeat, which asks for nothing.
+	Sequence      int64 `protobuf:"varint,7,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +153,13 @@ func (x *SyncRequest) GetTrim() map[int64]int64 {
 		return x.Trim
 	}
 	return nil
+}
+
+func (x *SyncRequest) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
 }
 
 type StagedRows struct {
@@ -1819,7 +1828,7 @@ const file_backend_proto_rawDesc = "" +
 	"\rbackend.proto\x12\x06pennon\x1a\rcatalog.proto\x1a\x0eindexjob.proto\x1a\n" +
 	"load.proto\x1a\vstate.proto\"\x1c\n" +
 	"\x04Rows\x12\x14\n" +
-	"\x05arrow\x18\x01 \x01(\fR\x05arrow\"\xbc\x02\n" +
+	"\x05arrow\x18\x01 \x01(\fR\x05arrow\"\xd8\x02\n" +
 	"\vSyncRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12)\n" +
 	"\apublish\x18\x02 \x03(\v2\x0f.pennon.VersionR\apublish\x12,\n" +
@@ -1827,7 +1836,8 @@ const file_backend_proto_rawDesc = "" +
 	"\fdrop_tablets\x18\x04 \x03(\x03R\vdropTablets\x12\x1d\n" +
 	"\n" +
 	"report_all\x18\x05 \x01(\bR\treportAll\x121\n" +
-	"\x04trim\x18\x06 \x03(\v2\x1d.pennon.SyncRequest.TrimEntryR\x04trim\x1a7\n" +
+	"\x04trim\x18\x06 \x03(\v2\x1d.pennon.SyncRequest.TrimEntryR\x04trim\x12\x1a\n" +
+	"\bsequence\x18\a \x01(\x03R\bsequence\x1a7\n" +
 	"\tTrimEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"F\n" +

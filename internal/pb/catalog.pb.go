@@ -156,7 +156,9 @@ type Table struct {
 	Options *TableOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
 	Comment string        `protobuf:"bytes,8,opt,name=comment,proto3" json:"comment,omitempty"`
 	// Set once tiering has been turned on.
-	LakeUri       string `protobuf:"bytes,9,opt,name=lake_uri,json=lakeUri,proto3" json:"lake_uri,omitempty"`
+	LakeUri string `protobuf:"bytes,9,opt,name=lake_uri,json=lakeUri,proto3" json:"lake_uri,omitempty"`
+	// A hidden table holds a pipeline's state. No name leads to it.
+	Hidden        bool `protobuf:"varint,30,opt,name=hidden,proto3" json:"hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +254,13 @@ func (x *Table) GetLakeUri() string {
 		return x.LakeUri
 	}
 	return ""
+}
+
+func (x *Table) GetHidden() bool {
+	if x != nil {
+		return x.Hidden
+	}
+	return false
 }
 
 type TableOptions struct {
@@ -448,8 +457,10 @@ type Replica struct {
 	Version int64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	// A version that the replica lacks and cannot publish, or -1.
 	LastFailedVersion int64 `protobuf:"varint,3,opt,name=last_failed_version,json=lastFailedVersion,proto3" json:"last_failed_version,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Transactions up to this one may have been planned without the replica.
+	AddedAfterTransaction int64 `protobuf:"varint,4,opt,name=added_after_transaction,json=addedAfterTransaction,proto3" json:"added_after_transaction,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Replica) Reset() {
@@ -499,6 +510,13 @@ func (x *Replica) GetVersion() int64 {
 func (x *Replica) GetLastFailedVersion() int64 {
 	if x != nil {
 		return x.LastFailedVersion
+	}
+	return 0
+}
+
+func (x *Replica) GetAddedAfterTransaction() int64 {
+	if x != nil {
+		return x.AddedAfterTransaction
 	}
 	return 0
 }
@@ -1258,7 +1276,7 @@ const file_catalog_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1a\n" +
 	"\bnullable\x18\x03 \x01(\bR\bnullable\x12\x18\n" +
-	"\acomment\x18\x04 \x01(\tR\acomment\"\x8f\x02\n" +
+	"\acomment\x18\x04 \x01(\tR\acomment\"\xa7\x02\n" +
 	"\x05Table\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x12\n" +
@@ -1269,7 +1287,8 @@ const file_catalog_proto_rawDesc = "" +
 	"\atablets\x18\x06 \x03(\x03R\atablets\x12.\n" +
 	"\aoptions\x18\a \x01(\v2\x14.pennon.TableOptionsR\aoptions\x12\x18\n" +
 	"\acomment\x18\b \x01(\tR\acomment\x12\x19\n" +
-	"\blake_uri\x18\t \x01(\tR\alakeUri\"\xa9\x02\n" +
+	"\blake_uri\x18\t \x01(\tR\alakeUri\x12\x16\n" +
+	"\x06hidden\x18\x1e \x01(\bR\x06hidden\"\xa9\x02\n" +
 	"\fTableOptions\x12\x1a\n" +
 	"\breplicas\x18\x01 \x01(\x05R\breplicas\x12*\n" +
 	"\x11min_load_replicas\x18\x02 \x01(\x05R\x0fminLoadReplicas\x12!\n" +
@@ -1286,11 +1305,12 @@ const file_catalog_proto_rawDesc = "" +
 	"\n" +
 	"end_offset\x18\x05 \x01(\x03R\tendOffset\x12+\n" +
 	"\breplicas\x18\x06 \x03(\v2\x0f.pennon.ReplicaR\breplicas\x12!\n" +
-	"\fstart_offset\x18\a \x01(\x03R\vstartOffset\"m\n" +
+	"\fstart_offset\x18\a \x01(\x03R\vstartOffset\"\xa5\x01\n" +
 	"\aReplica\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\x03R\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12.\n" +
-	"\x13last_failed_version\x18\x03 \x01(\x03R\x11lastFailedVersion\"\x9c\x02\n" +
+	"\x13last_failed_version\x18\x03 \x01(\x03R\x11lastFailedVersion\x126\n" +
+	"\x17added_after_transaction\x18\x04 \x01(\x03R\x15addedAfterTransaction\"\x9c\x02\n" +
 	"\x04Lake\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x18\n" +

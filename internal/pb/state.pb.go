@@ -610,9 +610,11 @@ type Backend struct {
 	// When alive last changed.
 	Since int64 `protobuf:"varint,7,opt,name=since,proto3" json:"since,omitempty"`
 	// Names one run of the process.
-	Incarnation   string `protobuf:"bytes,8,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Incarnation string `protobuf:"bytes,8,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// Its replicas are to move to other backends.
+	Decommissioning bool `protobuf:"varint,9,opt,name=decommissioning,proto3" json:"decommissioning,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Backend) Reset() {
@@ -699,6 +701,13 @@ func (x *Backend) GetIncarnation() string {
 		return x.Incarnation
 	}
 	return ""
+}
+
+func (x *Backend) GetDecommissioning() bool {
+	if x != nil {
+		return x.Decommissioning
+	}
+	return false
 }
 
 type RecordFrontend struct {
@@ -971,7 +980,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05mysql\x18\x03 \x01(\tR\x05mysql\x12\x12\n" +
 	"\x04http\x18\x04 \x01(\tR\x04http\x12\x10\n" +
 	"\x03rpc\x18\x05 \x01(\tR\x03rpc\x12\x12\n" +
-	"\x04raft\x18\x06 \x01(\tR\x04raft\"\xb5\x01\n" +
+	"\x04raft\x18\x06 \x01(\tR\x04raft\"\xdf\x01\n" +
 	"\aBackend\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -980,7 +989,8 @@ const file_state_proto_rawDesc = "" +
 	"\x04http\x18\x05 \x01(\tR\x04http\x12\x14\n" +
 	"\x05alive\x18\x06 \x01(\bR\x05alive\x12\x14\n" +
 	"\x05since\x18\a \x01(\x03R\x05since\x12 \n" +
-	"\vincarnation\x18\b \x01(\tR\vincarnation\">\n" +
+	"\vincarnation\x18\b \x01(\tR\vincarnation\x12(\n" +
+	"\x0fdecommissioning\x18\t \x01(\bR\x0fdecommissioning\">\n" +
 	"\x0eRecordFrontend\x12,\n" +
 	"\bfrontend\x18\x01 \x01(\v2\x10.pennon.FrontendR\bfrontend\"6\n" +
 	"\tBackendUp\x12)\n" +

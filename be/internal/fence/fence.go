@@ -31,8 +31,9 @@ func (f *Fence) Admit(caller *pb.Caller) error {
 	if err != nil || next == f.identity {
 		return err
 	}
-	if err := f.save(next); err != nil {
-		return rpc.Errorf(rpc.Fenced, "record the new leader: %v", err)
+	// A full disk must not cut the backend off from a new leader, who alone can order space freed.
+	if err := f.save(next); err != nil && (next.Cluster != f.identity.Cluster || next.Epoch != f.identity.Epoch) {
+		return rpc.Errorf(rpc.Fenced, "record the cluster: %v", err)
 	}
 	f.identity = next
 	return nil

@@ -16,25 +16,30 @@ import (
 	"github.com/pennondb/pennon/rpc"
 )
 
-// ReadLocal reads this backend's replica, after publishing what the caller knows to be committed.
+// ReadLocal reads this backend's replica, with the unpublished versions that the caller knows to be committed.
 func (s *Service) ReadLocal(request *pb.ReadLogRequest, visit func(*pb.LogChunk) error) error {
-	t, err := s.Store.Tablet(request.Tablet)
-	if err != nil {
-		return rpc.Errorf(rpc.ReplicaUnusable, "tablet %d: %v", request.Tablet, err)
+	if request.StartOffset >= request.EndOffset {
+		return nil
 	}
-	_, publishErr := t.Publish(request.Publish)
+	t := s.Store.Find(request.Tablet)
+	if t == nil {
+		return rpc.Errorf(rpc.ReplicaUnusable, "tablet %d has no rows on this backend", request.Tablet)
+	}
 	var visitErr error
-	err = t.Read(request.StartOffset, request.EndOffset, func(chunk *pb.LogChunk) error {
+	err := t.Read(request.StartOffset, request.EndOffset, request.Publish, func(chunk *pb.LogChunk) error {
 		visitErr = visit(chunk)
 		return visitErr
 	})
 	if err == nil || visitErr != nil {
 		return visitErr
 	}
+	if errors.Is(err, tablet.ErrTrimmed) {
+		return rpc.Errorf(rpc.Trimmed, "%v", err)
+	}
 	if errors.Is(err, tablet.ErrCorrupt) {
 		s.warn("read", request.Tablet, err)
 	}
-	return rpc.Errorf(rpc.ReplicaUnusable, "%v", errors.Join(err, publishErr))
+	return rpc.Errorf(rpc.ReplicaUnusable, "%v", err)
 }
 
 // ReadLog sends the stored frames to another backend.
@@ -67,6 +72,9 @@ func (s *Service) ReadCut(ctx context.Context, caller *pb.Caller, cut *pb.Tablet
 	if start >= end {
 		return nil
 	}
+	if start < cut.StartOffset {
+		return rpc.Errorf(rpc.Trimmed, "tablet %d: %v: offset %d was asked for, and it starts at %d", cut.Tablet, tablet.ErrTrimmed, start, cut.StartOffset)
+	}
 	sources := slices.Clone(cut.Sources)
 	if i := slices.IndexFunc(sources, func(source *pb.LogSource) bool { return source.Backend.Node == s.Node }); i > 0 {
 		sources[0], sources[i] = sources[i], sources[0]
@@ -75,8 +83,9 @@ func (s *Service) ReadCut(ctx context.Context, caller *pb.Caller, cut *pb.Tablet
 	var failures []string
 	// start moves on by whole versions, and delivered by frames.
 	delivered := start
-	for _, source := range sources {
-		at := start
+	// Replicas with different holes can make up the whole, so each is asked again after any progress.
+	for turn := 0; len(failures) < len(sources); turn++ {
+		source, at, before := sources[turn%len(sources)], start, start
 		request := &pb.ReadLogRequest{Caller: caller.To(source.Backend), Tablet: cut.Tablet, Publish: source.Publish, StartOffset: start, EndOffset: end}
 		err := s.readFrom(ctx, source.Backend, request, func(chunk *pb.LogChunk) error {
 			if at += chunk.Frame.Rows; at <= delivered {
@@ -88,8 +97,11 @@ func (s *Service) ReadCut(ctx context.Context, caller *pb.Caller, cut *pb.Tablet
 			visitErr = visit(chunk)
 			return visitErr
 		})
-		if err == nil || visitErr != nil || ctx.Err() != nil {
+		if err == nil || visitErr != nil || ctx.Err() != nil || rpc.CodeOf(err) == rpc.Trimmed {
 			return err
+		}
+		if start > before {
+			failures = nil
 		}
 		failures = append(failures, fmt.Sprintf("%s: %v", source.Backend.Name, err))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/pennondb/pennon/internal/pause"
 	"github.com/pennondb/pennon/internal/pb"
 	"github.com/pennondb/pennon/rpc"
 )
@@ -16,6 +17,9 @@ func (s *Service) Repair(ctx context.Context, request *pb.RepairRequest) (*pb.Re
 	}
 	t, err := s.Store.Tablet(request.Cut.Tablet)
 	if err != nil {
+		return nil, err
+	}
+	if err := t.Trim(request.Cut.StartOffset); err != nil {
 		return nil, err
 	}
 	if _, err := t.Publish(request.Publish); err != nil {
@@ -31,6 +35,7 @@ func (s *Service) Repair(ctx context.Context, request *pb.RepairRequest) (*pb.Re
 		}
 		filled = start
 		err := t.Fill(func(visit func(*pb.LogChunk) error) error {
+			defer pause.At("replica.mid-repair")
 			return s.ReadCut(ctx, request.Caller, request.Cut, start, min(end, request.Cut.EndOffset), visit)
 		})
 		if err != nil {
@@ -40,6 +45,8 @@ func (s *Service) Repair(ctx context.Context, request *pb.RepairRequest) (*pb.Re
 }
 
 const (
+	// The first pass comes early, or a backend that is often restarted would never make one.
+	firstScrubAfter     = 10 * time.Minute
 	scrubInterval       = 6 * time.Hour
 	scrubBytesPerSecond = 16 << 20
 )
@@ -62,7 +69,7 @@ func (s *Service) Scrub(ctx context.Context) {
 		unpaid = 0
 		return wait(time.Second)
 	}
-	for wait(scrubInterval) == nil {
+	for rest := firstScrubAfter; wait(rest) == nil; rest = scrubInterval {
 		for _, id := range s.Store.IDs() {
 			if t := s.Store.Find(id); t != nil && ctx.Err() == nil {
 				s.warn("scrub", id, t.Scrub(pace))

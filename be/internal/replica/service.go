@@ -3,10 +3,9 @@
 package replica
 
 import (
-	"context"
 	"log/slog"
-	"maps"
-	"slices"
+	"sync"
+	"time"
 
 	"github.com/pennondb/pennon/be/internal/fence"
 	"github.com/pennondb/pennon/be/internal/tablet"
@@ -22,47 +21,23 @@ type Service struct {
 	Node        string
 	Incarnation string
 	Log         *slog.Logger
+
+	// syncing lets one Sync work at a time, and guards lastSync.
+	syncing  sync.Mutex
+	lastSync syncOrder
+	// warned holds, by step, when it was last logged.
+	warned sync.Map
 }
 
-// Sync does what the leader asks and reports on the replicas. A step that fails
-// shows in the report, and the leader asks again.
-func (s *Service) Sync(_ context.Context, request *pb.SyncRequest) (*pb.SyncResponse, error) {
-	if err := s.Fence.Admit(request.Caller); err != nil {
-		return nil, err
-	}
-	for _, id := range request.DropTablets {
-		s.warn("drop", id, s.Store.Drop(id))
-	}
-	for _, staged := range request.Discard {
-		if t := s.Store.Find(staged.Tablet); t != nil {
-			s.warn("discard", staged.Tablet, t.Discard(staged.Transaction))
-		}
-	}
-	pending := map[int64][]*pb.Version{}
-	if request.ReportAll {
-		for _, id := range s.Store.IDs() {
-			pending[id] = nil
-		}
-	}
-	for _, v := range request.Publish {
-		pending[v.Tablet] = append(pending[v.Tablet], v)
-	}
-	response := &pb.SyncResponse{Incarnation: s.Incarnation}
-	for _, id := range slices.Sorted(maps.Keys(pending)) {
-		t, err := s.Store.Tablet(id)
-		if err != nil {
-			s.warn("open", id, err)
-			continue
-		}
-		settled, err := t.Publish(pending[id])
-		s.warn("publish", id, err)
-		response.Replicas = append(response.Replicas, &pb.ReplicaReport{Tablet: id, Version: t.Version(), Settled: settled, Staged: t.Staged()})
-	}
-	return response, nil
-}
+// The leader repeats a failed step many times a second, and the log may share the disk that is full.
+const warnInterval = time.Second
 
 func (s *Service) warn(step string, tablet int64, err error) {
-	if err != nil {
+	if err == nil {
+		return
+	}
+	if last, ok := s.warned.Load(step); !ok || time.Since(last.(time.Time)) > warnInterval {
+		s.warned.Store(step, time.Now())
 		s.Log.Warn("a step on a tablet failed", "step", step, "tablet", tablet, "error", err)
 	}
 }

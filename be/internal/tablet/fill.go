@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"sync/atomic"
 
 	"github.com/pennondb/pennon/be/internal/disk"
 	"github.com/pennondb/pennon/internal/pb"
@@ -42,8 +41,6 @@ type filler struct {
 	partial *pb.Digest
 }
 
-var tempFiles atomic.Int64
-
 func (f *filler) add(chunk *pb.LogChunk) error {
 	v := chunk.Version
 	if err := verifyFrame(chunk.Frame); err != nil {
@@ -68,7 +65,8 @@ func (f *filler) add(chunk *pb.LogChunk) error {
 	if !SameDigest(f.partial, v.Digest) {
 		return fmt.Errorf("version %d: %w", v.Number, ErrCorrupt)
 	}
-	f.whole.end, f.whole.bytes, f.partial = endOf(v), f.whole.bytes+versionHeaderBytes+v.Digest.Bytes, nil
+	f.whole.extend(v)
+	f.partial = nil
 	if f.whole.bytes > sealAboveBytes {
 		return f.finish()
 	}
@@ -77,13 +75,13 @@ func (f *filler) add(chunk *pb.LogChunk) error {
 
 func (f *filler) beginVersion(v *pb.Version) error {
 	if f.file == nil {
-		f.name = numbered(tempFiles.Add(1), tempSuffix)
+		f.name = tempName()
 		file, err := f.tablet.fs.Create(f.tablet.path(f.name))
 		if err != nil {
 			return err
 		}
 		f.file, f.out = file, bufio.NewWriterSize(io.NewOffsetWriter(file, 0), windowBytes)
-		f.whole = segment{start: startOf(v), end: startOf(v), bytes: fileHeaderBytes}
+		f.whole = *emptySegment(startOf(v))
 		_, _ = f.out.Write(fileHeader(f.tablet.id))
 	}
 	f.partial = new(pb.Digest)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"syscall"
 
 	"github.com/pennondb/pennon/internal/pb"
 )
@@ -17,14 +18,18 @@ import (
 //	file     "PNTB", format u32, tablet i64, crc
 //	version  number, transaction, first offset, time, rows, bytes (i64 each), digest u32, crc
 //	frame    length u32, rows u32, CRC-32C of the stream, crc
+//	entry    tablet, transaction, bytes (i64 each), crc
 //
 // A version's digest is the CRC-32C of its frames' headers without their own crc.
+// A journal file names no tablet, and has entries in the place of versions.
 const (
 	magic              = "PNTB"
 	format             = 1
 	fileHeaderBytes    = 20
 	versionHeaderBytes = 56
 	frameHeaderBytes   = 16
+	entryHeaderBytes   = 28
+	noTablet           = 0
 )
 
 var (
@@ -32,6 +37,8 @@ var (
 	ErrCorrupt = errors.New("the stored rows are corrupt")
 	// ErrMissing means that this replica lacks rows that were asked for.
 	ErrMissing = errors.New("this replica lacks the rows")
+	// ErrTrimmed means that rows were asked for below the start of the log.
+	ErrTrimmed = errors.New("the log was trimmed")
 
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	order      = binary.LittleEndian
@@ -43,7 +50,7 @@ func NewFrame(rows int64, arrow []byte) *pb.Frame {
 }
 
 func verifyFrame(frame *pb.Frame) error {
-	if crc32.Checksum(frame.Arrow, castagnoli) != frame.Checksum {
+	if frame.GetRows() <= 0 || crc32.Checksum(frame.Arrow, castagnoli) != frame.Checksum {
 		return ErrCorrupt
 	}
 	return nil
@@ -81,6 +88,17 @@ func frameHeader(frame *pb.Frame) []byte {
 	return sealed(header)
 }
 
+// entry is the header of one tablet's frames in the journal.
+type entry struct{ tablet, txn, bytes int64 }
+
+func entryHeader(e entry) []byte {
+	header := make([]byte, 0, entryHeaderBytes)
+	for _, field := range []int64{e.tablet, e.txn, e.bytes} {
+		header = order.AppendUint64(header, uint64(field))
+	}
+	return sealed(header)
+}
+
 // decoder reads a tablet's file from the front.
 type decoder struct {
 	file     io.ReaderAt
@@ -89,17 +107,23 @@ type decoder struct {
 	// window holds the bytes at windowStart, so that tiny versions cost no call each.
 	window      []byte
 	windowStart int64
+	readAhead   int
 }
 
 const windowBytes = 64 << 10
 
+func newDecoder(file io.ReaderAt, tablet int64) *decoder {
+	return &decoder{file: file, tablet: tablet, readAhead: windowBytes}
+}
+
 func (d *decoder) read(n int) ([]byte, error) {
 	start := d.position - d.windowStart
 	if start < 0 || start+int64(n) > int64(len(d.window)) {
-		window := make([]byte, max(n, windowBytes))
+		window := make([]byte, max(n, d.readAhead))
 		got, err := d.file.ReadAt(window, d.position)
 		if got < n {
-			if errors.Is(err, io.EOF) {
+			// A bad sector is as final as a bad checksum.
+			if errors.Is(err, io.EOF) || errors.Is(err, syscall.EIO) {
 				return nil, ErrCorrupt
 			}
 			return nil, err
@@ -132,6 +156,14 @@ func (d *decoder) fileHeader() error {
 		return ErrCorrupt
 	}
 	return nil
+}
+
+func (d *decoder) entry() (entry, error) {
+	header, err := d.header(entryHeaderBytes)
+	if err != nil {
+		return entry{}, err
+	}
+	return entry{tablet: int64(order.Uint64(header)), txn: int64(order.Uint64(header[8:])), bytes: int64(order.Uint64(header[16:]))}, nil
 }
 
 // version reads a version's header, which must continue the log at want.

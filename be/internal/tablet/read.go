@@ -1,73 +1,105 @@
 package tablet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pennondb/pennon/be/internal/disk"
 	"github.com/pennondb/pennon/internal/pb"
 )
 
 // Read gives visit the frames from offset start to offset end, which are version
-// boundaries, and stops at visit's first error. It fails with ErrMissing at a
+// boundaries, and stops at visit's first error. It reads the committed versions,
+// given in order, from where they are staged, so it works on a full disk.
+//
+// It fails with ErrTrimmed below the start of the log, and with ErrMissing at a
 // hole. A segment that fails with ErrCorrupt becomes a hole.
-func (t *Tablet) Read(start, end int64, visit func(*pb.LogChunk) error) error {
+func (t *Tablet) Read(start, end int64, committed []*pb.Version, visit func(*pb.LogChunk) error) error {
+	var visitErr error
+	send := func(chunk *pb.LogChunk) error {
+		visitErr = visit(chunk)
+		return visitErr
+	}
 	for start < end {
-		s, extent, file, err := t.openAt(start)
+		src, err := t.openAt(start, committed)
 		if err == nil {
-			var visitErr error
-			err = t.readSegment(file, extent, start, end, func(chunk *pb.LogChunk) error {
-				visitErr = visit(chunk)
-				return visitErr
-			})
-			_ = file.Close()
-			if visitErr != nil {
-				return visitErr
-			}
+			err = src.read(start, end, send)
+			_ = src.file.Close()
 		}
-		if errors.Is(err, ErrCorrupt) || isMissing(err) {
+		if visitErr != nil {
+			return visitErr
+		}
+		if isLost(err) {
 			t.mu.Lock()
-			err = errors.Join(fmt.Errorf("versions %d to %d: %w", extent.start.version, extent.end.version-1, ErrCorrupt), t.quarantine(s))
+			err = errors.Join(fmt.Errorf("versions %d to %d: %w", src.extent.start.version, src.extent.end.version-1, ErrCorrupt), t.quarantine(src.segment))
 			t.mu.Unlock()
 		}
 		if err != nil {
 			return fmt.Errorf("tablet %d: %w", t.id, err)
 		}
-		start = extent.end.offset
+		start = src.extent.end.offset
 	}
 	return nil
 }
 
-// openAt opens the segment that holds an offset. The extent is a copy, since an open segment grows.
-func (t *Tablet) openAt(offset int64) (s *segment, extent segment, file disk.File, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s = t.find(offset, byOffset); s == nil {
-		end, _ := t.firstHole()
-		return nil, extent, nil, fmt.Errorf("%w at offset %d; it is complete to version %d", ErrMissing, offset, end.version-1)
-	}
-	file, err = t.fs.Open(t.path(s.name()))
-	return s, *s, file, err
+// source is an open file with either a segment or one staged version.
+type source struct {
+	file    disk.File
+	decoder *decoder
+	segment *segment
+	staged  *pb.Version
+	// extent is a copy, since an open segment grows.
+	extent segment
 }
 
-func (t *Tablet) readSegment(file disk.File, s segment, start, end int64, visit func(*pb.LogChunk) error) error {
-	d := &decoder{file: file, tablet: t.id}
+func (t *Tablet) openAt(offset int64, committed []*pb.Version) (src source, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if offset < t.start {
+		return src, fmt.Errorf("%w: offset %d was asked for, and it starts at %d", ErrTrimmed, offset, t.start)
+	}
+	if src.segment = t.find(offset); src.segment != nil {
+		src.extent = *src.segment
+		src.file, err = t.fs.Open(t.path(src.segment.name()))
+		src.decoder = newDecoder(src.file, t.id)
+		return src, err
+	}
+	i, found := slices.BinarySearchFunc(committed, offset, func(v *pb.Version, offset int64) int { return cmp.Compare(v.FirstOffset, offset) })
+	if !found || t.finished(committed[i].Transaction) == nil {
+		return src, fmt.Errorf("%w at offset %d", ErrMissing, offset)
+	}
+	src.staged = committed[i]
+	src.extent = segment{start: startOf(src.staged), end: endOf(src.staged)}
+	src.file, src.decoder, err = t.openStaged(src.staged)
+	return src, err
+}
+
+func (src source) read(start, end int64, visit func(*pb.LogChunk) error) error {
+	d := src.decoder
+	send := func(v *pb.Version) error {
+		if v.FirstOffset < start || endOf(v).offset > end {
+			return fmt.Errorf("offsets %d to %d cut through version %d", start, end, v.Number)
+		}
+		return d.frames(v.Digest, func(frame *pb.Frame) error { return visit(&pb.LogChunk{Version: v, Frame: frame}) })
+	}
+	if src.staged != nil {
+		return send(src.staged)
+	}
 	if err := d.fileHeader(); err != nil {
 		return err
 	}
-	for at := s.start; at.offset < min(end, s.end.offset); {
+	from := src.extent.markBefore(start)
+	d.position = from.byte
+	for at := from.position; at.offset < min(end, src.extent.end.offset); {
 		v, err := d.version(at)
 		if err != nil {
 			return err
 		}
 		if at = endOf(v); at.offset <= start {
 			d.position += v.Digest.Bytes
-			continue
-		}
-		if v.FirstOffset < start || at.offset > end {
-			return fmt.Errorf("offsets %d to %d cut through version %d", start, end, v.Number)
-		}
-		if err := d.frames(v.Digest, func(frame *pb.Frame) error { return visit(&pb.LogChunk{Version: v, Frame: frame}) }); err != nil {
+		} else if err := send(v); err != nil {
 			return err
 		}
 	}
@@ -78,16 +110,19 @@ func (t *Tablet) readSegment(file disk.File, s segment, start, end int64, visit 
 // It calls pause between frames, and stops at pause's first error.
 func (t *Tablet) Scrub(pause func(bytes int) error) error {
 	t.mu.Lock()
-	extents := make([]segment, len(t.segments))
+	ranges := make([][2]int64, len(t.segments))
 	for i, s := range t.segments {
-		extents[i] = *s
+		ranges[i] = [2]int64{max(s.start.offset, t.start), s.end.offset}
 	}
 	t.mu.Unlock()
 	var found error
-	for _, s := range extents {
-		err := t.Read(s.start.offset, s.end.offset, func(chunk *pb.LogChunk) error { return pause(len(chunk.Frame.Arrow)) })
-		if found = errors.Join(found, err); err != nil && !errors.Is(err, ErrCorrupt) {
-			break
+	for _, r := range ranges {
+		err := t.Read(r[0], r[1], nil, func(chunk *pb.LogChunk) error { return pause(len(chunk.Frame.Arrow)) })
+		switch {
+		case errors.Is(err, ErrCorrupt):
+			found = errors.Join(found, err)
+		case err != nil && !errors.Is(err, ErrTrimmed) && !errors.Is(err, ErrMissing):
+			return errors.Join(found, err)
 		}
 	}
 	return found

@@ -1,9 +1,11 @@
 package tablet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/pennondb/pennon/be/internal/disk"
@@ -12,7 +14,7 @@ import (
 // recoverTablet rebuilds a replica from its folder after any kind of stop.
 // Staged files stay: only the frontends know whether they committed.
 func recoverTablet(fs disk.FS, dir string, id int64) (*Tablet, error) {
-	t := &Tablet{fs: fs, dir: dir, id: id, staged: map[int64]bool{}}
+	t := &Tablet{fs: fs, dir: dir, id: id, staged: map[int64]*stagedRows{}}
 	names, err := fs.List(dir)
 	if err != nil {
 		return nil, err
@@ -24,15 +26,18 @@ func recoverTablet(fs disk.FS, dir string, id int64) (*Tablet, error) {
 		} else if n := parseName(name, openSuffix, 2); n != nil {
 			open = append(open, position{n[0], n[1]})
 		} else if n := parseName(name, stagedSuffix, 1); n != nil {
-			t.staged[n[0]] = false
+			t.staged[n[0]] = new(stagedRows)
 		} else if n := parseName(name, badSuffix, 1); n != nil {
 			t.bad = append(t.bad, n[0])
 		} else if strings.HasSuffix(name, tempSuffix) {
 			err = errors.Join(err, fs.Remove(t.path(name)))
 		}
 	}
+	// The last goes first, since an earlier one must stop where a later one begins.
+	slices.SortFunc(open, func(a, b position) int { return cmp.Compare(b.offset, a.offset) })
 	for _, start := range open {
-		s := &segment{start: start, end: start, open: true}
+		s := emptySegment(start)
+		s.open = true
 		if recoverErr := t.recoverOpen(s); recoverErr != nil {
 			return nil, fmt.Errorf("%s: %w", t.path(s.name()), recoverErr)
 		}
@@ -55,9 +60,9 @@ func (t *Tablet) recoverOpen(s *segment) error {
 	if err := t.measure(file, s, size); err != nil && !errors.Is(err, ErrCorrupt) {
 		return err
 	}
-	if s.bytes < size {
+	if s.bytes < size && t.find(s.end.offset) == nil {
 		// Usually a torn append, but rot looks the same, so keep a copy if there is room.
-		_ = t.setAside(io.NewSectionReader(file, s.bytes, size-s.bytes), s.end.version)
+		_ = t.setAside(io.NewSectionReader(file, s.bytes, size-s.bytes), s.end.offset+1)
 	}
 	if s.end == s.start {
 		return t.fs.Remove(t.path(s.name()))
@@ -65,12 +70,10 @@ func (t *Tablet) recoverOpen(s *segment) error {
 	if err := errors.Join(file.Truncate(s.bytes), file.Sync()); err != nil {
 		return err
 	}
-	if t.active != nil {
-		if err := t.sealActive(); err != nil {
-			return err
-		}
-	}
 	t.insert(s)
+	if t.active != nil {
+		return t.seal(s)
+	}
 	t.active = s
 	return nil
 }
@@ -78,11 +81,11 @@ func (t *Tablet) recoverOpen(s *segment) error {
 // measure extends s over each good version of its file. It stops at a version
 // that another segment holds, which an append that failed may have left here.
 func (t *Tablet) measure(file disk.File, s *segment, size int64) error {
-	d := &decoder{file: file, tablet: t.id}
+	d := newDecoder(file, t.id)
 	if err := d.fileHeader(); err != nil {
 		return err
 	}
-	for d.position < size && t.find(s.end.version, byVersion) == nil {
+	for d.position < size && t.find(s.end.offset) == nil {
 		v, err := d.version(s.end)
 		if err != nil {
 			return err
@@ -90,17 +93,17 @@ func (t *Tablet) measure(file disk.File, s *segment, size int64) error {
 		if err := d.frames(v.Digest, ignoreFrame); err != nil {
 			return err
 		}
-		s.end, s.bytes = endOf(v), d.position
+		s.extend(v)
 	}
 	return nil
 }
 
-func (t *Tablet) setAside(tail io.Reader, version int64) error {
-	file, err := t.fs.Create(t.path(numbered(version, badSuffix)))
+func (t *Tablet) setAside(tail io.Reader, offset int64) error {
+	file, err := t.fs.Create(t.path(numbered(offset, badSuffix)))
 	if err != nil {
 		return err
 	}
-	t.bad = append(t.bad, version)
+	t.bad = append(t.bad, offset)
 	_, err = io.Copy(io.NewOffsetWriter(file, 0), tail)
 	return errors.Join(err, file.Sync(), file.Close())
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/pennondb/pennon/be/internal/disk"
@@ -14,8 +15,9 @@ import (
 
 // Store is all the replicas of a backend.
 type Store struct {
-	fs  disk.FS
-	dir string
+	fs      disk.FS
+	dir     string
+	journal *journal
 
 	mu      sync.Mutex
 	tablets map[int64]*Tablet
@@ -30,13 +32,23 @@ func OpenStore(fs disk.FS, dir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{fs: fs, dir: dir, tablets: map[int64]*Tablet{}}
+	s := &Store{fs: fs, dir: dir, journal: &journal{fs: fs, dir: dir}, tablets: map[int64]*Tablet{}}
 	for _, name := range names {
 		if n := parseName(name, "", 1); n != nil {
 			if s.tablets[n[0]], err = recoverTablet(fs, s.folder(n[0]), n[0]); err != nil {
 				return nil, fmt.Errorf("open tablet %d: %w", n[0], err)
 			}
 		}
+	}
+	for _, name := range names {
+		if n := parseName(name, journalSuffix, 1); n != nil {
+			err = errors.Join(err, s.journal.replay(n[0], s.tablets))
+		} else if strings.HasSuffix(name, tempSuffix) {
+			err = errors.Join(err, fs.Remove(filepath.Join(dir, name)))
+		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -75,20 +87,36 @@ func (s *Store) IDs() []int64 {
 	return slices.Sorted(maps.Keys(s.tablets))
 }
 
-// Drop deletes a replica.
-func (s *Store) Drop(id int64) error {
+// Drop deletes a replica. Its folder is renamed first, so that the others do not wait for the deletion.
+func (s *Store) Drop(id int64) (err error) {
+	aside := filepath.Join(s.dir, tempName())
+	s.mu.Lock()
+	if t := s.tablets[id]; t != nil {
+		if err = t.abandon(func() error { return s.fs.Rename(t.dir, aside) }); err == nil {
+			delete(s.tablets, id)
+		}
+	}
+	s.mu.Unlock()
+	return errors.Join(err, s.fs.Remove(aside))
+}
+
+// Tidy closes an idle journal file, and forgets the replicas whose folders
+// something else has deleted, so that they are repaired. Call it now and then.
+func (s *Store) Tidy() error {
+	s.journal.rest()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t, ok := s.tablets[id]
-	if !ok {
-		return nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.segments, t.active = nil, nil
-	if err := s.fs.Remove(t.dir); err != nil {
+	names, err := s.fs.List(s.dir)
+	if err != nil {
 		return err
 	}
-	delete(s.tablets, id)
-	return nil
+	slices.Sort(names)
+	for id, t := range s.tablets {
+		if _, present := slices.BinarySearch(names, filepath.Base(t.dir)); !present {
+			_ = t.abandon(func() error { return nil })
+			delete(s.tablets, id)
+			err = errors.Join(err, fmt.Errorf("the folder %s has vanished", t.dir))
+		}
+	}
+	return err
 }

@@ -1,95 +1,108 @@
 // Package tablet stores a backend's replicas. A replica is a folder of segment
-// files, each a run of versions, and of files staged by transactions that are
+// files, each a run of versions, and the rows staged by transactions that are
 // not published yet. A replica that missed a write has a hole between segments.
 package tablet
 
 import (
 	"cmp"
-	"maps"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pennondb/pennon/be/internal/disk"
 )
+
+var errDropped = errors.New("the replica was dropped")
 
 // Tablet is one replica. It is safe for concurrent use.
 type Tablet struct {
 	fs  disk.FS
 	dir string
 	id  int64
+	// dropped is set under both locks. The folder may then belong to a new Tablet.
+	dropped atomic.Bool
 
 	// mu guards the log. Staging has a lock of its own, so that a write does not
 	// wait for another's publish to sync.
-	mu       sync.Mutex
+	mu sync.Mutex
+	// start is not stored: the leader repeats it, and until then trimmed rows are a hole.
+	start    int64
 	segments []*segment // ascending, without overlap
 	active   *segment   // the open one, if any
 	bad      []int64
 
 	stagedMu sync.Mutex
-	staged   map[int64]bool // by transaction: whether it is still being written
+	staged   map[int64]*stagedRows // by transaction
 }
 
 func (t *Tablet) path(name string) string { return filepath.Join(t.dir, name) }
 
-// Version is the highest version up to which the log is complete.
-func (t *Tablet) Version() int64 {
+// Extent is the part of a log that has no hole.
+type Extent struct {
+	Start, End int64
+	// Version is that of the last row. It is meaningless without rows.
+	Version int64
+}
+
+// Extent returns the rows from the start of the log to its first hole.
+func (t *Tablet) Extent() Extent {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	end, _ := t.firstHole()
-	return end.version - 1
+	return Extent{Start: t.start, End: end.offset, Version: end.version - 1}
 }
 
 // firstHole returns where the complete log ends, and the segment after that, if any.
 func (t *Tablet) firstHole() (end position, next *segment) {
-	end = logStart
+	end = position{firstVersion, t.start}
 	for _, s := range t.segments {
-		if s.start != end {
+		if s.start.offset > end.offset {
 			return end, s
 		}
-		end = s.end
+		if s.end.offset > end.offset {
+			end = s.end
+		}
 	}
 	return end, nil
 }
 
-// find returns the segment that holds the given version or offset, or nil.
-func (t *Tablet) find(wanted int64, by func(position) int64) *segment {
-	i, _ := slices.BinarySearchFunc(t.segments, wanted, func(s *segment, wanted int64) int {
-		return cmp.Compare(by(s.end)-1, wanted)
-	})
-	if i == len(t.segments) || by(t.segments[i].start) > wanted {
+// find returns the segment that holds an offset, or nil.
+func (t *Tablet) find(offset int64) *segment {
+	i, _ := slices.BinarySearchFunc(t.segments, offset, func(s *segment, offset int64) int { return cmp.Compare(s.end.offset-1, offset) })
+	if i == len(t.segments) || t.segments[i].start.offset > offset {
 		return nil
 	}
 	return t.segments[i]
 }
 
-func byVersion(p position) int64 { return p.version }
-func byOffset(p position) int64  { return p.offset }
-
 func (t *Tablet) insert(s *segment) {
-	i, _ := slices.BinarySearchFunc(t.segments, s, func(a, b *segment) int { return cmp.Compare(a.start.version, b.start.version) })
+	i, _ := slices.BinarySearchFunc(t.segments, s, func(a, b *segment) int { return cmp.Compare(a.start.offset, b.start.offset) })
 	t.segments = slices.Insert(t.segments, i, s)
 }
 
-// Staged lists the transactions whose rows wait for a verdict.
-func (t *Tablet) Staged() []int64 {
-	t.stagedMu.Lock()
-	defer t.stagedMu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.staged)), func(txn int64) bool { return t.staged[txn] })
+func (t *Tablet) forget(s *segment) {
+	t.segments = slices.DeleteFunc(t.segments, func(other *segment) bool { return other == s })
+	if t.active == s {
+		t.active = nil
+	}
 }
 
-// Discard deletes a transaction's staged rows, if it has any.
-func (t *Tablet) Discard(txn int64) error {
-	t.stagedMu.Lock()
-	defer t.stagedMu.Unlock()
-	if _, ok := t.staged[txn]; !ok {
-		return nil
+// Trim raises the start of the log to an offset on a version boundary, and
+// deletes the segments that lie wholly below it. It needs no free space.
+func (t *Tablet) Trim(offset int64) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	defer t.dropHealed()
+	t.start = max(t.start, offset)
+	for len(t.segments) > 0 && t.segments[0].end.offset <= t.start {
+		if err := t.fs.Remove(t.path(t.segments[0].name())); err != nil {
+			return err
+		}
+		t.forget(t.segments[0])
 	}
-	if err := t.fs.Remove(t.path(numbered(txn, stagedSuffix))); err != nil {
-		t.staged[txn] = false
-		return err
-	}
-	delete(t.staged, txn)
 	return nil
 }
 
@@ -99,25 +112,40 @@ func (t *Tablet) quarantine(s *segment) error {
 	if !slices.Contains(t.segments, s) {
 		return nil
 	}
-	last := s.end.version - 1
-	if err := t.fs.Rename(t.path(s.name()), t.path(numbered(last, badSuffix))); err != nil && !isMissing(err) {
+	if err := t.fs.Rename(t.path(s.name()), t.path(numbered(s.end.offset, badSuffix))); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	t.segments = slices.DeleteFunc(t.segments, func(other *segment) bool { return other == s })
-	t.bad = append(t.bad, last)
-	if t.active == s {
-		t.active = nil
-	}
+	t.forget(s)
+	t.bad = append(t.bad, s.end.offset)
 	return t.fs.SyncDir(t.dir)
 }
 
-// dropHealed deletes quarantined files whose versions are back in the log.
+// dropHealed deletes quarantined files whose rows are back in the log, or trimmed.
 func (t *Tablet) dropHealed() {
 	if len(t.bad) == 0 {
 		return
 	}
 	end, _ := t.firstHole()
-	t.bad = slices.DeleteFunc(t.bad, func(version int64) bool {
-		return version < end.version && t.fs.Remove(t.path(numbered(version, badSuffix))) == nil
+	t.bad = slices.DeleteFunc(t.bad, func(offset int64) bool {
+		return offset <= end.offset && t.fs.Remove(t.path(numbered(offset, badSuffix))) == nil
 	})
+}
+
+// abandon lets go of the replica's files, once its folder is out of the way.
+func (t *Tablet) abandon(moveFolder func() error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stagedMu.Lock()
+	defer t.stagedMu.Unlock()
+	if err := moveFolder(); err != nil {
+		return err
+	}
+	t.dropped.Store(true)
+	for _, rows := range t.staged {
+		if rows.journal != nil {
+			rows.journal.release()
+		}
+	}
+	t.segments, t.active, t.bad, t.staged = nil, nil, nil, nil
+	return nil
 }

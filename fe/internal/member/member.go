@@ -72,7 +72,7 @@ func backendUp(tx *state.Tx, command *pb.BackendUp) error {
 	var namesake *pb.Backend
 	for known := range Backends.All(tx) {
 		if known.Node == up.Node {
-			up.Id = known.Id
+			up.Id, up.Decommissioning = known.Id, known.Decommissioning
 		} else if known.Name == up.Name {
 			namesake = known
 		}

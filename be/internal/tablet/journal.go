@@ -1,0 +1,166 @@
+package tablet
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/pennondb/pennon/be/internal/disk"
+)
+
+const rotateAboveBytes = 4 << 20
+
+// journal holds the staged rows of small writes, for all of a backend's tablets.
+// Writes that arrive during one sync share the next.
+type journal struct {
+	fs  disk.FS
+	dir string
+
+	mu   sync.Mutex
+	next *group
+
+	// flushing guards the rest.
+	flushing sync.Mutex
+	number   int64
+	current  *journalFile
+	out      disk.File
+	bytes    int64
+	// busy means that there was a write since the last call of rest.
+	busy bool
+}
+
+// journalFile is deleted when it has no holder left. Each staged entry is one,
+// and so is the journal while it appends to the file.
+type journalFile struct {
+	fs   disk.FS
+	path string
+
+	mu      sync.Mutex
+	holders int
+}
+
+func (f *journalFile) hold(n int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.holders += n; f.holders == 0 {
+		// A file that stays behind is read at the next start, and discarded again.
+		_ = f.fs.Remove(f.path)
+	}
+}
+
+func (f *journalFile) release() { f.hold(-1) }
+
+// group is the writes that share one sync.
+type group struct {
+	content []byte
+	entries int
+	done    chan struct{}
+	file    *journalFile
+	at      int64
+	err     error
+}
+
+// append makes entries durable and says where they begin. The caller releases the file once for each.
+func (j *journal) append(content []byte, entries int) (*journalFile, int64, error) {
+	j.mu.Lock()
+	g := j.next
+	leads := g == nil
+	if leads {
+		g = &group{done: make(chan struct{})}
+		j.next = g
+	}
+	within := int64(len(g.content))
+	g.content, g.entries = append(g.content, content...), g.entries+entries
+	j.mu.Unlock()
+	if leads {
+		j.flushing.Lock()
+		j.mu.Lock()
+		j.next = nil
+		j.mu.Unlock()
+		g.err = j.flush(g)
+		j.flushing.Unlock()
+		close(g.done)
+	}
+	<-g.done
+	return g.file, g.at + within, g.err
+}
+
+func (j *journal) flush(g *group) (err error) {
+	j.busy = true
+	if j.current == nil {
+		err = j.begin()
+	}
+	if err == nil {
+		err = writeAt(j.out, j.bytes, g.content)
+	}
+	if err == nil {
+		err = j.out.Sync()
+	}
+	if err == nil {
+		g.file, g.at = j.current, j.bytes
+		j.current.hold(g.entries)
+		j.bytes += int64(len(g.content))
+	}
+	// Recovery stops at what a failed write left, so nothing may follow it.
+	if err != nil || j.bytes > rotateAboveBytes {
+		j.retire()
+	}
+	return err
+}
+
+func (j *journal) begin() (err error) {
+	j.number++
+	path := filepath.Join(j.dir, numbered(j.number, journalSuffix))
+	if j.out, err = j.fs.Create(path); err != nil {
+		return err
+	}
+	j.current, j.bytes = &journalFile{fs: j.fs, path: path, holders: 1}, fileHeaderBytes
+	return errors.Join(writeAt(j.out, 0, fileHeader(noTablet)), j.fs.SyncDir(j.dir))
+}
+
+func (j *journal) retire() {
+	if j.current != nil {
+		_ = j.out.Close()
+		j.current.release()
+		j.current = nil
+	}
+}
+
+// rest lets go of a file that has not grown since the last call, so an idle backend keeps none.
+func (j *journal) rest() {
+	j.flushing.Lock()
+	defer j.flushing.Unlock()
+	if !j.busy {
+		j.retire()
+	}
+	j.busy = false
+}
+
+// replay gives a file's entries back to their tablets. Their rows are verified when they are read.
+func (j *journal) replay(number int64, tablets map[int64]*Tablet) error {
+	j.number = max(j.number, number)
+	f := &journalFile{fs: j.fs, path: filepath.Join(j.dir, numbered(number, journalSuffix)), holders: 1}
+	file, err := j.fs.Open(f.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	d := newDecoder(file, noTablet)
+	for err = d.fileHeader(); err == nil; {
+		var e entry
+		if e, err = d.entry(); err != nil {
+			break
+		}
+		if t := tablets[e.tablet]; t != nil && t.staged[e.txn] == nil {
+			f.hold(1)
+			t.staged[e.txn] = &stagedRows{journal: f, at: d.position}
+		}
+		d.position += e.bytes
+	}
+	if !errors.Is(err, ErrCorrupt) {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	f.release()
+	return nil
+}
