@@ -61,7 +61,8 @@ func Compile(text string, columns schema.Schema) (*Expr, error) {
 	e.root, _, err = transform.Expr(ctx, project.Projections[0], func(_ *sql.Context, part sql.Expression) (sql.Expression, transform.TreeIdentity, error) {
 		field, ok := part.(*expression.GetField)
 		if !ok {
-			return part, transform.SameTree, nil
+			fixed, changed, err := FixComparison(ctx, part)
+			return fixed, transform.TreeIdentity(!changed), err
 		}
 		position := columns.Index(field.Name())
 		if position < 0 {
@@ -126,6 +127,9 @@ func (e *Expr) context(ctx context.Context) *sql.Context {
 
 // Columns are those that the expression reads.
 func (e *Expr) Columns() schema.Schema { return e.used }
+
+// Tree is the expression as the engine holds it. A field's index is its place among the Columns.
+func (e *Expr) Tree() sql.Expression { return e.root }
 
 // Eval takes a whole row of values as schema.Value gives them, and returns one that a schema.Builder takes.
 func (e *Expr) Eval(ctx context.Context, row []any) (any, error) {

@@ -38,7 +38,10 @@ func Type(t schema.Type) sql.Type {
 		}
 		return types.LongText
 	case schema.Varbinary:
-		return types.MustCreateBinary(sqltypes.VarBinary, int64(t.Length))
+		if binary, err := types.CreateBinary(sqltypes.VarBinary, int64(t.Length)); err == nil {
+			return binary
+		}
+		return types.LongBlob
 	}
 	// JSON, arrays and vectors are JSON text, which every client and JSON function takes.
 	return types.LongText
