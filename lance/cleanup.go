@@ -34,6 +34,18 @@ type CleanupOptions struct {
 	// written. Newer ones may belong to a writer that is still at work. The
 	// zero time means seven days ago.
 	UncommittedBefore time.Time
+	// Abandoned, if set, is asked about the WriteOptions.Label of data files written
+	// before Before. It says that their writer can commit no more, so they go if
+	// they are in no version, whatever UncommittedBefore is.
+	Abandoned func(label string) bool
+}
+
+func (o CleanupOptions) orphaned(object store.Object) bool {
+	if object.Modified.Before(o.UncommittedBefore) {
+		return true
+	}
+	label := labelOf(object.Path)
+	return label != "" && o.Abandoned != nil && object.Modified.Before(o.Before) && o.Abandoned(label)
 }
 
 // CleanupResult counts what Cleanup removed. Files and Bytes include manifests.
@@ -84,7 +96,7 @@ func (d *Dataset) Cleanup(ctx context.Context, opts CleanupOptions) (result Clea
 	if opts.UncommittedBefore.IsZero() {
 		opts.UncommittedBefore = time.Now().Add(-defaultUncommittedAge)
 	}
-	garbage, err := d.findGarbage(ctx, released, opts.UncommittedBefore)
+	garbage, err := d.findGarbage(ctx, released, opts)
 	if err == nil {
 		err = d.removeCounting(ctx, garbage, &result)
 	}
@@ -222,7 +234,7 @@ func owner(object string) string {
 	return ""
 }
 
-func (d *Dataset) findGarbage(ctx context.Context, released map[string]bool, uncommittedBefore time.Time) ([]store.Object, error) {
+func (d *Dataset) findGarbage(ctx context.Context, released map[string]bool, opts CleanupOptions) ([]store.Object, error) {
 	suspects := map[string][]store.Object{}
 	inProgress := map[string]bool{}
 	for _, dir := range []string{dataDir, deletion.Dir, indexDir, transactionDir, manifest.Dir} {
@@ -231,7 +243,7 @@ func (d *Dataset) findGarbage(ctx context.Context, released map[string]bool, unc
 			return nil, err
 		}
 		for _, object := range objects {
-			if key := owner(object.Path); key != "" && (released[key] || object.Modified.Before(uncommittedBefore)) {
+			if key := owner(object.Path); key != "" && (released[key] || opts.orphaned(object)) {
 				suspects[key] = append(suspects[key], object)
 			} else {
 				inProgress[key] = true

@@ -119,27 +119,30 @@ func TestIndexBuildReportsProgressAndRepeats(t *testing.T) {
 // every read and write, grows by more than the budget.
 func (b *indexBed) buildWithin(spec lance.IndexSpec) {
 	b.reopen()
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	runtime.GC()
+	runtime.GC() // the second empties the pools of earlier tests
+	before, idle := heap(), b.disk.before
 	var mu sync.Mutex
-	var peak uint64
 	measure := func(string) error {
 		mu.Lock()
 		defer mu.Unlock()
-		var stats runtime.MemStats
+		if heap()-before <= spec.MemoryBudget {
+			return nil // even with the garbage, which spares a collection
+		}
 		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		peak = max(peak, stats.HeapAlloc)
+		if held := heap() - before; held > spec.MemoryBudget {
+			b.Errorf("%s holds %d bytes, with a budget of %d", spec.Type, held, spec.MemoryBudget)
+		}
 		return nil
 	}
-	runtime.GC() // with the next, this empties the pools of earlier tests
-	b.check(measure(""))
-	before, idle := peak, b.disk.before
 	b.disk.before, spec.Progress = measure, func(float64) { b.check(measure("")) }
 	b.build(spec)
 	b.disk.before = idle
-	b.Logf("%s held %d bytes", spec.Type, peak-before)
-	if int64(peak-before) > spec.MemoryBudget {
-		b.Errorf("%s held %d bytes, with a budget of %d", spec.Type, peak-before, spec.MemoryBudget)
-	}
 }
 
 func TestIndexOfFourTimesTheMemoryBudget(t *testing.T) {
@@ -150,6 +153,11 @@ func TestIndexOfFourTimesTheMemoryBudget(t *testing.T) {
 	if recall := b.recall(lance.Query{K: 10, Probes: 32, RefineFactor: 50}, normalVectors(2, 5, 64)); recall < 0.9 {
 		t.Errorf("recall is %v", recall)
 	}
+
+	// Equal vectors all go to one partition.
+	b = newIndexBed(t, b.Schema(), lance.CreateOptions{})
+	b.appendVectors(slices.Repeat(normalVectors(1, 1, 64), 4*budget/256))
+	b.buildWithin(lance.IndexSpec{Name: "ann", Column: "vector", Type: lance.IVFPQ, SubVectors: 4, MemoryBudget: budget})
 
 	const width, distinct = 128, 1000
 	key := &arrow.FixedSizeBinaryType{ByteWidth: width}

@@ -15,8 +15,12 @@ import (
 	"github.com/pennondb/pennon/lance/internal/tablepb"
 )
 
-// ExtendOptions are as the fields of the same names in IndexSpec.
+// ExtendOptions tunes ExtendIndex.
 type ExtendOptions struct {
+	// OneSegment takes in all the old segments. Only fragments of one segment
+	// can be compacted together.
+	OneSegment bool
+	// MemoryBudget and Progress are as in IndexSpec.
 	MemoryBudget int64
 	Progress     func(fraction float64)
 }
@@ -44,6 +48,9 @@ func (d *Dataset) ExtendIndex(ctx context.Context, name string, opts ExtendOptio
 	kept, uncovered, err := d.planExtension(ctx, segments)
 	if err != nil {
 		return nil, err
+	}
+	if opts.OneSegment && (len(kept) > 1 || !uncovered.IsEmpty()) {
+		kept, uncovered = nil, d.allFragments()
 	}
 	if job.covered = uncovered; !uncovered.IsEmpty() {
 		added, err := job.run(ctx)

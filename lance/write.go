@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"math"
+	"regexp"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -27,6 +28,20 @@ const defaultRowsPerFragment = 1 << 20
 type WriteOptions struct {
 	// RowsPerFragment is where a new fragment starts. Zero means 1,048,576.
 	RowsPerFragment int
+	// Label goes into the names of the data files, for CleanupOptions.Abandoned.
+	// It has up to 64 ASCII letters and digits.
+	Label string
+}
+
+var labelPattern = regexp.MustCompile(`^[0-9A-Za-z]{0,64}$`)
+
+// A labelled data file is named <random>-<label>.lance.
+func labelOf(path string) string {
+	_, rest, _ := strings.Cut(path, "-")
+	if label, ok := strings.CutSuffix(rest, ".lance"); ok && strings.HasPrefix(path, dataDir+"/") && labelPattern.MatchString(label) {
+		return label
+	}
+	return ""
 }
 
 // NewFragment is a fragment that is written but in no version yet.
@@ -45,10 +60,14 @@ func (d *Dataset) WriteFragments(ctx context.Context, batches iter.Seq2[arrow.Re
 	if err != nil {
 		return nil, err
 	}
+	if !labelPattern.MatchString(opts.Label) {
+		return nil, fault.Invalidf("the label %.80q is not up to 64 ASCII letters and digits", opts.Label)
+	}
 	layout, err := d.layout(d.manifest.Fields)
 	if err != nil {
 		return nil, err
 	}
+	layout.label = opts.Label
 	next, stop := iter.Pull2(batches)
 	defer stop()
 	rows := &rowSource{next: next, schema: d.schema}
@@ -106,6 +125,7 @@ type fileLayout struct {
 	format  Format
 	version file.Version
 	minor   uint32
+	label   string
 }
 
 func (d *Dataset) layout(fields []*filepb.Field) (*fileLayout, error) {
@@ -118,9 +138,9 @@ func (d *Dataset) layout(fields []*filepb.Field) (*fileLayout, error) {
 func newLayout(fields []*filepb.Field, format Format) (*fileLayout, error) {
 	switch format {
 	case Format21:
-		return &fileLayout{fields, format, file.V2_1, 1}, nil
+		return &fileLayout{fields, format, file.V2_1, 1, ""}, nil
 	case Format22:
-		return &fileLayout{fields, format, file.V2_2, 2}, nil
+		return &fileLayout{fields, format, file.V2_2, 2, ""}, nil
 	}
 	return nil, fault.Unsupportedf(`cannot write data files of format %q, only %s and %s; copy the rows to a new dataset, or use the Lance SDK`,
 		format, Format21, Format22)
@@ -187,7 +207,11 @@ func (s *rowSource) take(limit int64) arrow.RecordBatch {
 
 // writeDataFile moves up to limit rows into a new file.
 func (t *table) writeDataFile(ctx context.Context, layout *fileLayout, rows *rowSource, limit int64) (*tablepb.DataFile, int64, error) {
-	entry := &tablepb.DataFile{Path: strings.ReplaceAll(uuid.NewString(), "-", "") + ".lance", FileMajorVersion: 2, FileMinorVersion: layout.minor}
+	stem := strings.ReplaceAll(uuid.NewString(), "-", "")
+	if layout.label != "" {
+		stem += "-" + layout.label
+	}
+	entry := &tablepb.DataFile{Path: stem + ".lance", FileMajorVersion: 2, FileMinorVersion: layout.minor}
 	var summary file.Summary
 	err := t.store.Put(ctx, dataPath(entry), func(w io.Writer) error {
 		writer, err := file.NewWriter(w, layout.fields, layout.version)

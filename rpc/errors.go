@@ -39,6 +39,8 @@ const (
 	NoQuorum        Code = "NO_QUORUM"
 	Aborted         Code = "ABORTED"
 	ReplicaUnusable Code = "REPLICA_UNUSABLE"
+	// BadValue means that a row does not fit its table.
+	BadValue Code = "BAD_VALUE"
 	// Trimmed means that a read began below the start of a log.
 	Trimmed Code = "TRIMMED"
 	// Unreachable means that no answer came, so the request may have run.

@@ -24,6 +24,9 @@ const (
 	Backend  Role = "be"
 )
 
+// DefaultComputeGroup has the backends that were given no other.
+const DefaultComputeGroup = "default"
+
 // Member is what a node says of itself. It is a hint: the frontends' log
 // decides who belongs to the cluster.
 type Member struct {
@@ -35,6 +38,8 @@ type Member struct {
 	HTTP  string `json:"http"`
 	MySQL string `json:"mysql,omitempty"`
 	Raft  string `json:"raft,omitempty"`
+	// ComputeGroup is a backend's.
+	ComputeGroup string `json:"group,omitempty"`
 	// Started orders the runs of one node, in Unix microseconds.
 	Started int64 `json:"started"`
 }

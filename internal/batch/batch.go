@@ -107,8 +107,34 @@ func Take(ctx context.Context, b arrow.RecordBatch, rows []int32) (arrow.RecordB
 	builder.AppendValues(rows, nil)
 	indices := builder.NewArray()
 	return mapColumns(b.Schema(), int64(len(rows)), func(i int) (arrow.Array, error) {
-		return compute.TakeArray(ctx, b.Column(i), indices)
+		taken, err := compute.TakeArray(ctx, b.Column(i), indices)
+		if errors.Is(err, arrow.ErrNotImplemented) {
+			return takeBySlices(b.Column(i), rows)
+		}
+		return taken, err
 	})
+}
+
+func takeBySlices(column arrow.Array, rows []int32) (arrow.Array, error) {
+	parts := []arrow.Array{array.NewSlice(column, 0, 0)}
+	for _, row := range rows {
+		parts = append(parts, array.NewSlice(column, int64(row), int64(row)+1))
+	}
+	return array.Concatenate(parts, memory.DefaultAllocator)
+}
+
+// Pick is Conform for rows whose types are not ours to choose.
+func Pick(b arrow.RecordBatch, want *arrow.Schema) arrow.RecordBatch {
+	fields, columns := want.Fields(), make([]arrow.Array, want.NumFields())
+	for i, field := range fields {
+		if found := b.Schema().FieldIndices(field.Name); len(found) > 0 {
+			columns[i] = b.Column(found[0])
+		} else {
+			columns[i] = nulls(field.Type, int(b.NumRows()))
+		}
+		fields[i] = arrow.Field{Name: field.Name, Type: columns[i].DataType(), Nullable: true}
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, b.NumRows())
 }
 
 // Concat joins one or more batches of one schema.

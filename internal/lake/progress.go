@@ -50,6 +50,12 @@ type Progress struct {
 	Owner
 	// Offsets has, by bucket, the offset of the first row that is not tiered.
 	Offsets []int64 `json:"offsets"`
+	// Columns counts the table's columns that rows have been tiered with.
+	Columns int `json:"columns"`
+	// Base is the version that the last round built on. It makes each round's progress unlike all before.
+	Base uint64 `json:"base"`
+	// RevokedUpkeep is the last upkeep attempt that may commit no more.
+	RevokedUpkeep int64 `json:"revoked_upkeep"`
 }
 
 type storedProgress struct {
@@ -66,10 +72,16 @@ func (p Progress) Metadata() map[string]string {
 }
 
 func (p Progress) checksum() uint32 {
-	return crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %d %d %d", p.Cluster, p.Epoch, p.Table, p.Offsets))
+	return crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %d %d %d %d %d %d", p.Cluster, p.Epoch, p.Table, p.Offsets, p.Columns, p.Base, p.RevokedUpkeep))
 }
 
-// ReadProgress returns a dataset's progress, whoever owns it.
+// SameProgress reports whether no round has committed between two versions.
+func SameProgress(a, b *lance.Dataset) bool {
+	return a.Metadata()[progressKey] == b.Metadata()[progressKey]
+}
+
+// ReadProgress returns a dataset's progress, whoever owns it. One that is
+// missing or corrupt gives rpc.Conflict.
 func ReadProgress(dataset *lance.Dataset) (Progress, error) {
 	text, ok := dataset.Metadata()[progressKey]
 	if !ok {
@@ -87,13 +99,34 @@ func ReadProgress(dataset *lance.Dataset) (Progress, error) {
 
 // Offsets returns what a dataset holds of owner's log, or an error if it holds another log's rows.
 func Offsets(dataset *lance.Dataset, owner Owner) ([]int64, error) {
+	progress, err := OwnProgress(dataset, owner)
+	return progress.Offsets, err
+}
+
+// OwnProgress is ReadProgress for a dataset that must be owner's.
+func OwnProgress(dataset *lance.Dataset, owner Owner) (Progress, error) {
 	progress, err := ReadProgress(dataset)
-	if err != nil {
-		return nil, err
-	}
-	if progress.Owner != owner {
-		return nil, rpc.Errorf(rpc.Conflict, "the dataset belongs to table %d of cluster %s in epoch %d, not to table %d of cluster %s in epoch %d",
+	if err == nil && progress.Owner != owner {
+		return Progress{}, rpc.Errorf(rpc.Conflict, "the dataset belongs to table %d of cluster %s in epoch %d, not to table %d of cluster %s in epoch %d",
 			progress.Table, progress.Cluster, progress.Epoch, owner.Table, owner.Cluster, owner.Epoch)
 	}
-	return progress.Offsets, nil
+	return progress, err
+}
+
+// Total adds up the buckets' offsets, which gives a number of rows.
+func Total(offsets []int64) (rows int64) {
+	for _, offset := range offsets {
+		rows += offset
+	}
+	return rows
+}
+
+// Behind reports whether a is below b in any bucket. They have the same length.
+func Behind(a, b []int64) bool {
+	for bucket := range a {
+		if a[bucket] < b[bucket] {
+			return true
+		}
+	}
+	return false
 }

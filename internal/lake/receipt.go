@@ -1,46 +1,70 @@
 package lake
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pennondb/pennon/lance"
 )
 
-// An index job's commit leaves a receipt, and raises the fence of the index's
-// name to the job's id. The keys carry their format and the cluster's id.
-
-func receiptPrefix(cluster string) string { return "pennon.receipt.v1." + cluster + "." }
-
-// ReceiptKey is the table metadata key whose presence proves that a job committed.
-func ReceiptKey(cluster string, job int64) string {
-	return receiptPrefix(cluster) + strconv.FormatInt(job, 10)
+// Ticket is an index job's right to commit once. The commit leaves a receipt in
+// the table metadata, and raises the fence of the index's name to the ticket.
+// A restore from backup uses job ids again, so tickets are ordered by epoch first.
+type Ticket struct {
+	Cluster    string
+	Epoch, Job int64
+	Index      string
 }
 
-// FenceKey is the key of the highest job that may no longer change the named index.
-func FenceKey(cluster, index string) string {
-	return "pennon.fence.v1." + cluster + "." + strings.ToLower(index)
+// The keys carry their format.
+const (
+	receiptPrefix = "pennon.receipt.v1."
+	fencePrefix   = "pennon.fence.v1."
+)
+
+func (t Ticket) number() string     { return fmt.Sprintf("%d.%d", t.Epoch, t.Job) }
+func (t Ticket) receiptKey() string { return receiptPrefix + t.Cluster + "." + t.number() }
+func (t Ticket) fenceKey() string   { return fencePrefix + t.Cluster + "." + strings.ToLower(t.Index) }
+
+func parseNumber(text string) (t Ticket, ok bool) {
+	_, err := fmt.Sscanf(text, "%d.%d", &t.Epoch, &t.Job)
+	return t, err == nil && t.number() == text
 }
 
-// HasReceipt reports whether a job committed to the dataset.
-func HasReceipt(dataset *lance.Dataset, cluster string, job int64) bool {
-	_, ok := dataset.Metadata()[ReceiptKey(cluster, job)]
+func (t Ticket) before(other Ticket) bool {
+	return cmp.Or(cmp.Compare(t.Epoch, other.Epoch), cmp.Compare(t.Job, other.Job)) < 0
+}
+
+// Receipt is the metadata that the job's own commit sets.
+func (t Ticket) Receipt() map[string]string {
+	return map[string]string{t.receiptKey(): t.Index, t.fenceKey(): t.number()}
+}
+
+// Revocation is the metadata that voids the ticket. So that the fence only
+// rises, it must not be set on a version in which the ticket is Void already.
+func (t Ticket) Revocation() map[string]string { return map[string]string{t.fenceKey(): t.number()} }
+
+// Used reports whether a version holds the job's receipt.
+func (t Ticket) Used(dataset *lance.Dataset) bool {
+	_, ok := dataset.Metadata()[t.receiptKey()]
 	return ok
 }
 
-// Fenced reports whether a job has lost its right to change the named index.
-func Fenced(dataset *lance.Dataset, cluster, index string, job int64) bool {
-	text, ok := dataset.Metadata()[FenceKey(cluster, index)]
-	highest, err := strconv.ParseInt(text, 10, 64)
-	return ok && (err != nil || highest >= job)
+// Void reports whether the job may no longer commit on top of a version. A fence
+// that cannot be read stops every job.
+func (t Ticket) Void(dataset *lance.Dataset) bool {
+	text, set := dataset.Metadata()[t.fenceKey()]
+	fence, readable := parseNumber(text)
+	return set && (!readable || !fence.before(t))
 }
 
-// SpentReceipts lists the receipts of jobs before the given one that nobody will ask about again.
-func SpentReceipts(dataset *lance.Dataset, cluster string, before int64, unresolved []int64) (keys []string) {
+// SpentReceipts lists the keys of earlier jobs' receipts that nobody will ask about again.
+func (t Ticket) SpentReceipts(dataset *lance.Dataset, unresolved []int64) (keys []string) {
 	for key := range dataset.Metadata() {
-		if text, ok := strings.CutPrefix(key, receiptPrefix(cluster)); ok {
-			if job, err := strconv.ParseInt(text, 10, 64); err == nil && job < before && !slices.Contains(unresolved, job) {
+		if text, ours := strings.CutPrefix(key, receiptPrefix+t.Cluster+"."); ours {
+			if other, ok := parseNumber(text); ok && other.before(t) && !slices.Contains(unresolved, other.Job) {
 				keys = append(keys, key)
 			}
 		}

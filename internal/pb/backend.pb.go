@@ -1134,292 +1134,6 @@ func (x *S3Access) GetVirtualHosted() bool {
 	return false
 }
 
-type ScanRequest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	// Everything that the source holds, and the positions to return.
-	Columns    []*Column `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
-	Projection []int32   `protobuf:"varint,3,rep,packed,name=projection,proto3" json:"projection,omitempty"`
-	// Types that are valid to be assigned to Source:
-	//
-	//	*ScanRequest_Lake
-	//	*ScanRequest_Log
-	Source isScanRequest_Source `protobuf_oneof:"source"`
-	// Rows that an earlier attempt delivered.
-	SkipRows int64 `protobuf:"varint,6,opt,name=skip_rows,json=skipRows,proto3" json:"skip_rows,omitempty"`
-	// If set, only the nearest rows are returned, with a last column _distance.
-	Search        *Search `protobuf:"bytes,7,opt,name=search,proto3" json:"search,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ScanRequest) Reset() {
-	*x = ScanRequest{}
-	mi := &file_backend_proto_msgTypes[19]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ScanRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ScanRequest) ProtoMessage() {}
-
-func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[19]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
-func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{19}
-}
-
-func (x *ScanRequest) GetCaller() *Caller {
-	if x != nil {
-		return x.Caller
-	}
-	return nil
-}
-
-func (x *ScanRequest) GetColumns() []*Column {
-	if x != nil {
-		return x.Columns
-	}
-	return nil
-}
-
-func (x *ScanRequest) GetProjection() []int32 {
-	if x != nil {
-		return x.Projection
-	}
-	return nil
-}
-
-func (x *ScanRequest) GetSource() isScanRequest_Source {
-	if x != nil {
-		return x.Source
-	}
-	return nil
-}
-
-func (x *ScanRequest) GetLake() *LakeSplit {
-	if x != nil {
-		if x, ok := x.Source.(*ScanRequest_Lake); ok {
-			return x.Lake
-		}
-	}
-	return nil
-}
-
-func (x *ScanRequest) GetLog() *ReadLogRequest {
-	if x != nil {
-		if x, ok := x.Source.(*ScanRequest_Log); ok {
-			return x.Log
-		}
-	}
-	return nil
-}
-
-func (x *ScanRequest) GetSkipRows() int64 {
-	if x != nil {
-		return x.SkipRows
-	}
-	return 0
-}
-
-func (x *ScanRequest) GetSearch() *Search {
-	if x != nil {
-		return x.Search
-	}
-	return nil
-}
-
-type isScanRequest_Source interface {
-	isScanRequest_Source()
-}
-
-type ScanRequest_Lake struct {
-	Lake *LakeSplit `protobuf:"bytes,4,opt,name=lake,proto3,oneof"`
-}
-
-type ScanRequest_Log struct {
-	Log *ReadLogRequest `protobuf:"bytes,5,opt,name=log,proto3,oneof"`
-}
-
-func (*ScanRequest_Lake) isScanRequest_Source() {}
-
-func (*ScanRequest_Log) isScanRequest_Source() {}
-
-type LakeSplit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Location      *LakeLocation          `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
-	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	Fragments     []uint32               `protobuf:"varint,3,rep,packed,name=fragments,proto3" json:"fragments,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *LakeSplit) Reset() {
-	*x = LakeSplit{}
-	mi := &file_backend_proto_msgTypes[20]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *LakeSplit) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*LakeSplit) ProtoMessage() {}
-
-func (x *LakeSplit) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[20]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use LakeSplit.ProtoReflect.Descriptor instead.
-func (*LakeSplit) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{20}
-}
-
-func (x *LakeSplit) GetLocation() *LakeLocation {
-	if x != nil {
-		return x.Location
-	}
-	return nil
-}
-
-func (x *LakeSplit) GetVersion() uint64 {
-	if x != nil {
-		return x.Version
-	}
-	return 0
-}
-
-func (x *LakeSplit) GetFragments() []uint32 {
-	if x != nil {
-		return x.Fragments
-	}
-	return nil
-}
-
-type Search struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	Column       int32                  `protobuf:"varint,1,opt,name=column,proto3" json:"column,omitempty"`
-	Vector       []float32              `protobuf:"fixed32,2,rep,packed,name=vector,proto3" json:"vector,omitempty"`
-	TopK         int32                  `protobuf:"varint,3,opt,name=top_k,json=topK,proto3" json:"top_k,omitempty"`
-	Metric       string                 `protobuf:"bytes,4,opt,name=metric,proto3" json:"metric,omitempty"`
-	Probes       int32                  `protobuf:"varint,5,opt,name=probes,proto3" json:"probes,omitempty"`
-	RefineFactor int32                  `protobuf:"varint,6,opt,name=refine_factor,json=refineFactor,proto3" json:"refine_factor,omitempty"`
-	Exact        bool                   `protobuf:"varint,7,opt,name=exact,proto3" json:"exact,omitempty"`
-	// A SQL predicate, applied before the top k.
-	Filter        string `protobuf:"bytes,8,opt,name=filter,proto3" json:"filter,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Search) Reset() {
-	*x = Search{}
-	mi := &file_backend_proto_msgTypes[21]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Search) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Search) ProtoMessage() {}
-
-func (x *Search) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[21]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Search.ProtoReflect.Descriptor instead.
-func (*Search) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{21}
-}
-
-func (x *Search) GetColumn() int32 {
-	if x != nil {
-		return x.Column
-	}
-	return 0
-}
-
-func (x *Search) GetVector() []float32 {
-	if x != nil {
-		return x.Vector
-	}
-	return nil
-}
-
-func (x *Search) GetTopK() int32 {
-	if x != nil {
-		return x.TopK
-	}
-	return 0
-}
-
-func (x *Search) GetMetric() string {
-	if x != nil {
-		return x.Metric
-	}
-	return ""
-}
-
-func (x *Search) GetProbes() int32 {
-	if x != nil {
-		return x.Probes
-	}
-	return 0
-}
-
-func (x *Search) GetRefineFactor() int32 {
-	if x != nil {
-		return x.RefineFactor
-	}
-	return 0
-}
-
-func (x *Search) GetExact() bool {
-	if x != nil {
-		return x.Exact
-	}
-	return false
-}
-
-func (x *Search) GetFilter() string {
-	if x != nil {
-		return x.Filter
-	}
-	return ""
-}
-
 type TierRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Caller   *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -1441,7 +1155,7 @@ type TierRequest struct {
 
 func (x *TierRequest) Reset() {
 	*x = TierRequest{}
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1167,7 @@ func (x *TierRequest) String() string {
 func (*TierRequest) ProtoMessage() {}
 
 func (x *TierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1180,7 @@ func (x *TierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierRequest.ProtoReflect.Descriptor instead.
 func (*TierRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{22}
+	return file_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TierRequest) GetCaller() *Caller {
@@ -1536,7 +1250,7 @@ type TierResponse struct {
 
 func (x *TierResponse) Reset() {
 	*x = TierResponse{}
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1262,7 @@ func (x *TierResponse) String() string {
 func (*TierResponse) ProtoMessage() {}
 
 func (x *TierResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1275,7 @@ func (x *TierResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierResponse.ProtoReflect.Descriptor instead.
 func (*TierResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{23}
+	return file_backend_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TierResponse) GetVersion() uint64 {
@@ -1595,7 +1309,7 @@ type RemoveLakeRequest struct {
 
 func (x *RemoveLakeRequest) Reset() {
 	*x = RemoveLakeRequest{}
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1321,7 @@ func (x *RemoveLakeRequest) String() string {
 func (*RemoveLakeRequest) ProtoMessage() {}
 
 func (x *RemoveLakeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1334,7 @@ func (x *RemoveLakeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveLakeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveLakeRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{24}
+	return file_backend_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RemoveLakeRequest) GetCaller() *Caller {
@@ -1645,7 +1359,7 @@ type RemoveLakeResponse struct {
 
 func (x *RemoveLakeResponse) Reset() {
 	*x = RemoveLakeResponse{}
-	mi := &file_backend_proto_msgTypes[25]
+	mi := &file_backend_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1657,7 +1371,7 @@ func (x *RemoveLakeResponse) String() string {
 func (*RemoveLakeResponse) ProtoMessage() {}
 
 func (x *RemoveLakeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[25]
+	mi := &file_backend_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1670,7 +1384,7 @@ func (x *RemoveLakeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveLakeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveLakeResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{25}
+	return file_backend_proto_rawDescGZIP(), []int{22}
 }
 
 type IndexJobRequest struct {
@@ -1689,7 +1403,7 @@ type IndexJobRequest struct {
 
 func (x *IndexJobRequest) Reset() {
 	*x = IndexJobRequest{}
-	mi := &file_backend_proto_msgTypes[26]
+	mi := &file_backend_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1415,7 @@ func (x *IndexJobRequest) String() string {
 func (*IndexJobRequest) ProtoMessage() {}
 
 func (x *IndexJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[26]
+	mi := &file_backend_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1428,7 @@ func (x *IndexJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexJobRequest.ProtoReflect.Descriptor instead.
 func (*IndexJobRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{26}
+	return file_backend_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *IndexJobRequest) GetCaller() *Caller {
@@ -1772,7 +1486,7 @@ type IndexJobEvent struct {
 
 func (x *IndexJobEvent) Reset() {
 	*x = IndexJobEvent{}
-	mi := &file_backend_proto_msgTypes[27]
+	mi := &file_backend_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1498,7 @@ func (x *IndexJobEvent) String() string {
 func (*IndexJobEvent) ProtoMessage() {}
 
 func (x *IndexJobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[27]
+	mi := &file_backend_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1511,7 @@ func (x *IndexJobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexJobEvent.ProtoReflect.Descriptor instead.
 func (*IndexJobEvent) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{27}
+	return file_backend_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *IndexJobEvent) GetPercent() int32 {
@@ -1909,31 +1623,7 @@ const file_backend_proto_rawDesc = "" +
 	"\n" +
 	"secret_key\x18\x04 \x01(\tR\tsecretKey\x12#\n" +
 	"\rsession_token\x18\x05 \x01(\tR\fsessionToken\x12%\n" +
-	"\x0evirtual_hosted\x18\x06 \x01(\bR\rvirtualHosted\"\xa3\x02\n" +
-	"\vScanRequest\x12&\n" +
-	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12(\n" +
-	"\acolumns\x18\x02 \x03(\v2\x0e.pennon.ColumnR\acolumns\x12\x1e\n" +
-	"\n" +
-	"projection\x18\x03 \x03(\x05R\n" +
-	"projection\x12'\n" +
-	"\x04lake\x18\x04 \x01(\v2\x11.pennon.LakeSplitH\x00R\x04lake\x12*\n" +
-	"\x03log\x18\x05 \x01(\v2\x16.pennon.ReadLogRequestH\x00R\x03log\x12\x1b\n" +
-	"\tskip_rows\x18\x06 \x01(\x03R\bskipRows\x12&\n" +
-	"\x06search\x18\a \x01(\v2\x0e.pennon.SearchR\x06searchB\b\n" +
-	"\x06source\"u\n" +
-	"\tLakeSplit\x120\n" +
-	"\blocation\x18\x01 \x01(\v2\x14.pennon.LakeLocationR\blocation\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x1c\n" +
-	"\tfragments\x18\x03 \x03(\rR\tfragments\"\xd0\x01\n" +
-	"\x06Search\x12\x16\n" +
-	"\x06column\x18\x01 \x01(\x05R\x06column\x12\x16\n" +
-	"\x06vector\x18\x02 \x03(\x02R\x06vector\x12\x13\n" +
-	"\x05top_k\x18\x03 \x01(\x05R\x04topK\x12\x16\n" +
-	"\x06metric\x18\x04 \x01(\tR\x06metric\x12\x16\n" +
-	"\x06probes\x18\x05 \x01(\x05R\x06probes\x12#\n" +
-	"\rrefine_factor\x18\x06 \x01(\x05R\frefineFactor\x12\x14\n" +
-	"\x05exact\x18\a \x01(\bR\x05exact\x12\x16\n" +
-	"\x06filter\x18\b \x01(\tR\x06filter\"\xba\x02\n" +
+	"\x0evirtual_hosted\x18\x06 \x01(\bR\rvirtualHosted\"\xba\x02\n" +
 	"\vTierRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12#\n" +
 	"\x05table\x18\x02 \x01(\v2\r.pennon.TableR\x05table\x120\n" +
@@ -1962,15 +1652,14 @@ const file_backend_proto_rawDesc = "" +
 	"\rIndexJobEvent\x12\x18\n" +
 	"\apercent\x18\x01 \x01(\x05R\apercent\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\bR\tcommitted\x124\n" +
-	"\rnot_committed\x18\x03 \x01(\v2\x0f.pennon.FailureR\fnotCommitted2\xbc\x04\n" +
+	"\rnot_committed\x18\x03 \x01(\v2\x0f.pennon.FailureR\fnotCommitted2\x8f\x04\n" +
 	"\x0eBackendService\x121\n" +
 	"\x04Sync\x12\x13.pennon.SyncRequest\x1a\x14.pennon.SyncResponse\x123\n" +
 	"\x04Load\x12\x13.pennon.LoadRequest\x1a\x14.pennon.LoadResponse(\x01\x126\n" +
 	"\x05Write\x12\x14.pennon.WriteRequest\x1a\x15.pennon.WriteResponse(\x01\x125\n" +
 	"\aReadLog\x12\x16.pennon.ReadLogRequest\x1a\x10.pennon.LogChunk0\x01\x127\n" +
 	"\x06Repair\x12\x15.pennon.RepairRequest\x1a\x16.pennon.RepairResponse\x124\n" +
-	"\x05Check\x12\x14.pennon.CheckRequest\x1a\x15.pennon.CheckResponse\x12+\n" +
-	"\x04Scan\x12\x13.pennon.ScanRequest\x1a\f.pennon.Rows0\x01\x121\n" +
+	"\x05Check\x12\x14.pennon.CheckRequest\x1a\x15.pennon.CheckResponse\x121\n" +
 	"\x04Tier\x12\x13.pennon.TierRequest\x1a\x14.pennon.TierResponse\x12C\n" +
 	"\n" +
 	"RemoveLake\x12\x19.pennon.RemoveLakeRequest\x1a\x1a.pennon.RemoveLakeResponse\x12?\n" +
@@ -1988,7 +1677,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_backend_proto_goTypes = []any{
 	(*Rows)(nil),               // 0: pennon.Rows
 	(*SyncRequest)(nil),        // 1: pennon.SyncRequest
@@ -2009,99 +1698,87 @@ var file_backend_proto_goTypes = []any{
 	(*CheckResponse)(nil),      // 16: pennon.CheckResponse
 	(*LakeLocation)(nil),       // 17: pennon.LakeLocation
 	(*S3Access)(nil),           // 18: pennon.S3Access
-	(*ScanRequest)(nil),        // 19: pennon.ScanRequest
-	(*LakeSplit)(nil),          // 20: pennon.LakeSplit
-	(*Search)(nil),             // 21: pennon.Search
-	(*TierRequest)(nil),        // 22: pennon.TierRequest
-	(*TierResponse)(nil),       // 23: pennon.TierResponse
-	(*RemoveLakeRequest)(nil),  // 24: pennon.RemoveLakeRequest
-	(*RemoveLakeResponse)(nil), // 25: pennon.RemoveLakeResponse
-	(*IndexJobRequest)(nil),    // 26: pennon.IndexJobRequest
-	(*IndexJobEvent)(nil),      // 27: pennon.IndexJobEvent
-	nil,                        // 28: pennon.SyncRequest.TrimEntry
-	nil,                        // 29: pennon.WriteResponse.StoredEntry
-	(*Caller)(nil),             // 30: pennon.Caller
-	(*Version)(nil),            // 31: pennon.Version
-	(*ReplicaReport)(nil),      // 32: pennon.ReplicaReport
-	(*LoadPlan)(nil),           // 33: pennon.LoadPlan
-	(*TabletWrite)(nil),        // 34: pennon.TabletWrite
-	(*Backend)(nil),            // 35: pennon.Backend
-	(*Column)(nil),             // 36: pennon.Column
-	(*Table)(nil),              // 37: pennon.Table
-	(*Lake)(nil),               // 38: pennon.Lake
-	(*LakeShape)(nil),          // 39: pennon.LakeShape
-	(*IndexChange)(nil),        // 40: pennon.IndexChange
-	(*Failure)(nil),            // 41: pennon.Failure
-	(*Digest)(nil),             // 42: pennon.Digest
+	(*TierRequest)(nil),        // 19: pennon.TierRequest
+	(*TierResponse)(nil),       // 20: pennon.TierResponse
+	(*RemoveLakeRequest)(nil),  // 21: pennon.RemoveLakeRequest
+	(*RemoveLakeResponse)(nil), // 22: pennon.RemoveLakeResponse
+	(*IndexJobRequest)(nil),    // 23: pennon.IndexJobRequest
+	(*IndexJobEvent)(nil),      // 24: pennon.IndexJobEvent
+	nil,                        // 25: pennon.SyncRequest.TrimEntry
+	nil,                        // 26: pennon.WriteResponse.StoredEntry
+	(*Caller)(nil),             // 27: pennon.Caller
+	(*Version)(nil),            // 28: pennon.Version
+	(*ReplicaReport)(nil),      // 29: pennon.ReplicaReport
+	(*LoadPlan)(nil),           // 30: pennon.LoadPlan
+	(*TabletWrite)(nil),        // 31: pennon.TabletWrite
+	(*Backend)(nil),            // 32: pennon.Backend
+	(*Table)(nil),              // 33: pennon.Table
+	(*Lake)(nil),               // 34: pennon.Lake
+	(*LakeShape)(nil),          // 35: pennon.LakeShape
+	(*IndexChange)(nil),        // 36: pennon.IndexChange
+	(*Failure)(nil),            // 37: pennon.Failure
+	(*Digest)(nil),             // 38: pennon.Digest
 }
 var file_backend_proto_depIdxs = []int32{
-	30, // 0: pennon.SyncRequest.caller:type_name -> pennon.Caller
-	31, // 1: pennon.SyncRequest.publish:type_name -> pennon.Version
+	27, // 0: pennon.SyncRequest.caller:type_name -> pennon.Caller
+	28, // 1: pennon.SyncRequest.publish:type_name -> pennon.Version
 	2,  // 2: pennon.SyncRequest.discard:type_name -> pennon.StagedRows
-	28, // 3: pennon.SyncRequest.trim:type_name -> pennon.SyncRequest.TrimEntry
-	32, // 4: pennon.SyncResponse.replicas:type_name -> pennon.ReplicaReport
-	33, // 5: pennon.LoadRequest.plan:type_name -> pennon.LoadPlan
+	25, // 3: pennon.SyncRequest.trim:type_name -> pennon.SyncRequest.TrimEntry
+	29, // 4: pennon.SyncResponse.replicas:type_name -> pennon.ReplicaReport
+	30, // 5: pennon.LoadRequest.plan:type_name -> pennon.LoadPlan
 	0,  // 6: pennon.LoadRequest.rows:type_name -> pennon.Rows
-	34, // 7: pennon.LoadResponse.writes:type_name -> pennon.TabletWrite
-	30, // 8: pennon.WriteRequest.caller:type_name -> pennon.Caller
+	31, // 7: pennon.LoadResponse.writes:type_name -> pennon.TabletWrite
+	27, // 8: pennon.WriteRequest.caller:type_name -> pennon.Caller
 	7,  // 9: pennon.WriteRequest.frame:type_name -> pennon.Frame
-	29, // 10: pennon.WriteResponse.stored:type_name -> pennon.WriteResponse.StoredEntry
-	35, // 11: pennon.LogSource.backend:type_name -> pennon.Backend
-	31, // 12: pennon.LogSource.publish:type_name -> pennon.Version
-	30, // 13: pennon.ReadLogRequest.caller:type_name -> pennon.Caller
-	31, // 14: pennon.ReadLogRequest.publish:type_name -> pennon.Version
-	31, // 15: pennon.LogChunk.version:type_name -> pennon.Version
+	26, // 10: pennon.WriteResponse.stored:type_name -> pennon.WriteResponse.StoredEntry
+	32, // 11: pennon.LogSource.backend:type_name -> pennon.Backend
+	28, // 12: pennon.LogSource.publish:type_name -> pennon.Version
+	27, // 13: pennon.ReadLogRequest.caller:type_name -> pennon.Caller
+	28, // 14: pennon.ReadLogRequest.publish:type_name -> pennon.Version
+	28, // 15: pennon.LogChunk.version:type_name -> pennon.Version
 	7,  // 16: pennon.LogChunk.frame:type_name -> pennon.Frame
 	9,  // 17: pennon.TabletCut.sources:type_name -> pennon.LogSource
-	30, // 18: pennon.RepairRequest.caller:type_name -> pennon.Caller
+	27, // 18: pennon.RepairRequest.caller:type_name -> pennon.Caller
 	12, // 19: pennon.RepairRequest.cut:type_name -> pennon.TabletCut
-	31, // 20: pennon.RepairRequest.publish:type_name -> pennon.Version
+	28, // 20: pennon.RepairRequest.publish:type_name -> pennon.Version
 	10, // 21: pennon.CheckRequest.range:type_name -> pennon.ReadLogRequest
 	18, // 22: pennon.LakeLocation.s3:type_name -> pennon.S3Access
-	30, // 23: pennon.ScanRequest.caller:type_name -> pennon.Caller
-	36, // 24: pennon.ScanRequest.columns:type_name -> pennon.Column
-	20, // 25: pennon.ScanRequest.lake:type_name -> pennon.LakeSplit
-	10, // 26: pennon.ScanRequest.log:type_name -> pennon.ReadLogRequest
-	21, // 27: pennon.ScanRequest.search:type_name -> pennon.Search
-	17, // 28: pennon.LakeSplit.location:type_name -> pennon.LakeLocation
-	30, // 29: pennon.TierRequest.caller:type_name -> pennon.Caller
-	37, // 30: pennon.TierRequest.table:type_name -> pennon.Table
-	17, // 31: pennon.TierRequest.location:type_name -> pennon.LakeLocation
-	12, // 32: pennon.TierRequest.cuts:type_name -> pennon.TabletCut
-	38, // 33: pennon.TierRequest.known:type_name -> pennon.Lake
-	39, // 34: pennon.TierResponse.shape:type_name -> pennon.LakeShape
-	30, // 35: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
-	17, // 36: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
-	30, // 37: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
-	40, // 38: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
-	17, // 39: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
-	41, // 40: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
-	42, // 41: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
-	1,  // 42: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
-	4,  // 43: pennon.BackendService.Load:input_type -> pennon.LoadRequest
-	6,  // 44: pennon.BackendService.Write:input_type -> pennon.WriteRequest
-	10, // 45: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
-	13, // 46: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
-	15, // 47: pennon.BackendService.Check:input_type -> pennon.CheckRequest
-	19, // 48: pennon.BackendService.Scan:input_type -> pennon.ScanRequest
-	22, // 49: pennon.BackendService.Tier:input_type -> pennon.TierRequest
-	24, // 50: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
-	26, // 51: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
-	3,  // 52: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
-	5,  // 53: pennon.BackendService.Load:output_type -> pennon.LoadResponse
-	8,  // 54: pennon.BackendService.Write:output_type -> pennon.WriteResponse
-	11, // 55: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
-	14, // 56: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
-	16, // 57: pennon.BackendService.Check:output_type -> pennon.CheckResponse
-	0,  // 58: pennon.BackendService.Scan:output_type -> pennon.Rows
-	23, // 59: pennon.BackendService.Tier:output_type -> pennon.TierResponse
-	25, // 60: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
-	27, // 61: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
-	52, // [52:62] is the sub-list for method output_type
-	42, // [42:52] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	27, // 23: pennon.TierRequest.caller:type_name -> pennon.Caller
+	33, // 24: pennon.TierRequest.table:type_name -> pennon.Table
+	17, // 25: pennon.TierRequest.location:type_name -> pennon.LakeLocation
+	12, // 26: pennon.TierRequest.cuts:type_name -> pennon.TabletCut
+	34, // 27: pennon.TierRequest.known:type_name -> pennon.Lake
+	35, // 28: pennon.TierResponse.shape:type_name -> pennon.LakeShape
+	27, // 29: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
+	17, // 30: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
+	27, // 31: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
+	36, // 32: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
+	17, // 33: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
+	37, // 34: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
+	38, // 35: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
+	1,  // 36: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
+	4,  // 37: pennon.BackendService.Load:input_type -> pennon.LoadRequest
+	6,  // 38: pennon.BackendService.Write:input_type -> pennon.WriteRequest
+	10, // 39: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
+	13, // 40: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
+	15, // 41: pennon.BackendService.Check:input_type -> pennon.CheckRequest
+	19, // 42: pennon.BackendService.Tier:input_type -> pennon.TierRequest
+	21, // 43: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
+	23, // 44: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
+	3,  // 45: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
+	5,  // 46: pennon.BackendService.Load:output_type -> pennon.LoadResponse
+	8,  // 47: pennon.BackendService.Write:output_type -> pennon.WriteResponse
+	11, // 48: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
+	14, // 49: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
+	16, // 50: pennon.BackendService.Check:output_type -> pennon.CheckResponse
+	20, // 51: pennon.BackendService.Tier:output_type -> pennon.TierResponse
+	22, // 52: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
+	24, // 53: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
+	45, // [45:54] is the sub-list for method output_type
+	36, // [36:45] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -2113,17 +1790,13 @@ func file_backend_proto_init() {
 	file_indexjob_proto_init()
 	file_load_proto_init()
 	file_state_proto_init()
-	file_backend_proto_msgTypes[19].OneofWrappers = []any{
-		(*ScanRequest_Lake)(nil),
-		(*ScanRequest_Log)(nil),
-	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

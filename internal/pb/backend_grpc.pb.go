@@ -25,7 +25,6 @@ const (
 	BackendService_ReadLog_FullMethodName     = "/pennon.BackendService/ReadLog"
 	BackendService_Repair_FullMethodName      = "/pennon.BackendService/Repair"
 	BackendService_Check_FullMethodName       = "/pennon.BackendService/Check"
-	BackendService_Scan_FullMethodName        = "/pennon.BackendService/Scan"
 	BackendService_Tier_FullMethodName        = "/pennon.BackendService/Tier"
 	BackendService_RemoveLake_FullMethodName  = "/pennon.BackendService/RemoveLake"
 	BackendService_RunIndexJob_FullMethodName = "/pennon.BackendService/RunIndexJob"
@@ -45,7 +44,6 @@ type BackendServiceClient interface {
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunk], error)
 	Repair(ctx context.Context, in *RepairRequest, opts ...grpc.CallOption) (*RepairResponse, error)
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
-	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Rows], error)
 	Tier(ctx context.Context, in *TierRequest, opts ...grpc.CallOption) (*TierResponse, error)
 	RemoveLake(ctx context.Context, in *RemoveLakeRequest, opts ...grpc.CallOption) (*RemoveLakeResponse, error)
 	RunIndexJob(ctx context.Context, in *IndexJobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[IndexJobEvent], error)
@@ -134,25 +132,6 @@ func (c *backendServiceClient) Check(ctx context.Context, in *CheckRequest, opts
 	return out, nil
 }
 
-func (c *backendServiceClient) Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Rows], error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &BackendService_ServiceDesc.Streams[3], BackendService_Scan_FullMethodName, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	x := &grpc.GenericClientStream[ScanRequest, Rows]{ClientStream: stream}
-	if err := x.ClientStream.SendMsg(in); err != nil {
-		return nil, err
-	}
-	if err := x.ClientStream.CloseSend(); err != nil {
-		return nil, err
-	}
-	return x, nil
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type BackendService_ScanClient = grpc.ServerStreamingClient[Rows]
-
 func (c *backendServiceClient) Tier(ctx context.Context, in *TierRequest, opts ...grpc.CallOption) (*TierResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TierResponse)
@@ -175,7 +154,7 @@ func (c *backendServiceClient) RemoveLake(ctx context.Context, in *RemoveLakeReq
 
 func (c *backendServiceClient) RunIndexJob(ctx context.Context, in *IndexJobRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[IndexJobEvent], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &BackendService_ServiceDesc.Streams[4], BackendService_RunIndexJob_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &BackendService_ServiceDesc.Streams[3], BackendService_RunIndexJob_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -206,7 +185,6 @@ type BackendServiceServer interface {
 	ReadLog(*ReadLogRequest, grpc.ServerStreamingServer[LogChunk]) error
 	Repair(context.Context, *RepairRequest) (*RepairResponse, error)
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
-	Scan(*ScanRequest, grpc.ServerStreamingServer[Rows]) error
 	Tier(context.Context, *TierRequest) (*TierResponse, error)
 	RemoveLake(context.Context, *RemoveLakeRequest) (*RemoveLakeResponse, error)
 	RunIndexJob(*IndexJobRequest, grpc.ServerStreamingServer[IndexJobEvent]) error
@@ -236,9 +214,6 @@ func (UnimplementedBackendServiceServer) Repair(context.Context, *RepairRequest)
 }
 func (UnimplementedBackendServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
-}
-func (UnimplementedBackendServiceServer) Scan(*ScanRequest, grpc.ServerStreamingServer[Rows]) error {
-	return status.Error(codes.Unimplemented, "method Scan not implemented")
 }
 func (UnimplementedBackendServiceServer) Tier(context.Context, *TierRequest) (*TierResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Tier not implemented")
@@ -348,17 +323,6 @@ func _BackendService_Check_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
-func _BackendService_Scan_Handler(srv interface{}, stream grpc.ServerStream) error {
-	m := new(ScanRequest)
-	if err := stream.RecvMsg(m); err != nil {
-		return err
-	}
-	return srv.(BackendServiceServer).Scan(m, &grpc.GenericServerStream[ScanRequest, Rows]{ServerStream: stream})
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type BackendService_ScanServer = grpc.ServerStreamingServer[Rows]
-
 func _BackendService_Tier_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TierRequest)
 	if err := dec(in); err != nil {
@@ -448,11 +412,6 @@ var BackendService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ReadLog",
 			Handler:       _BackendService_ReadLog_Handler,
-			ServerStreams: true,
-		},
-		{
-			StreamName:    "Scan",
-			Handler:       _BackendService_Scan_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -25,6 +25,15 @@ func Schema(columns []*Column) (schema.Schema, error) {
 	return parsed, nil
 }
 
+// Columns reverses Schema.
+func Columns(columns schema.Schema) []*Column {
+	stored := make([]*Column, len(columns))
+	for i, column := range columns {
+		stored[i] = &Column{Name: column.Name, Type: column.Type.String(), Nullable: column.Nullable}
+	}
+	return stored
+}
+
 // FullName is the table's name with its database.
 func (t *Table) FullName() string { return t.Database + "." + t.Name }
 

@@ -26,7 +26,7 @@ type SplitRequest struct {
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
 	Plan   *ScanPlan              `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
 	Split  *Split                 `protobuf:"bytes,3,opt,name=split,proto3" json:"split,omitempty"`
-	// The sum of what earlier attempts reported as consumed.
+	// The rows that earlier attempts delivered.
 	SkipRows      int64 `protobuf:"varint,4,opt,name=skip_rows,json=skipRows,proto3" json:"skip_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -730,9 +730,11 @@ type ListFilesResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Columns []*Column              `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
 	// Without their FileSet.
-	Splits        []*FileSplit `protobuf:"bytes,2,rep,name=splits,proto3" json:"splits,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Splits []*FileSplit `protobuf:"bytes,2,rep,name=splits,proto3" json:"splits,omitempty"`
+	// As given, or else as the first file has it.
+	ColumnSeparator string `protobuf:"bytes,3,opt,name=column_separator,json=columnSeparator,proto3" json:"column_separator,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListFilesResponse) Reset() {
@@ -779,6 +781,13 @@ func (x *ListFilesResponse) GetSplits() []*FileSplit {
 	return nil
 }
 
+func (x *ListFilesResponse) GetColumnSeparator() string {
+	if x != nil {
+		return x.ColumnSeparator
+	}
+	return ""
+}
+
 type VectorSearch struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Column       int32                  `protobuf:"varint,1,opt,name=column,proto3" json:"column,omitempty"`
@@ -788,8 +797,8 @@ type VectorSearch struct {
 	Probes       int32                  `protobuf:"varint,5,opt,name=probes,proto3" json:"probes,omitempty"`
 	RefineFactor int32                  `protobuf:"varint,6,opt,name=refine_factor,json=refineFactor,proto3" json:"refine_factor,omitempty"`
 	Exact        bool                   `protobuf:"varint,7,opt,name=exact,proto3" json:"exact,omitempty"`
-	// A SQL predicate, applied before the top k.
-	Filter        string `protobuf:"bytes,8,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Applied before the top k.
+	Filter        *Expr `protobuf:"bytes,8,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -873,11 +882,11 @@ func (x *VectorSearch) GetExact() bool {
 	return false
 }
 
-func (x *VectorSearch) GetFilter() string {
+func (x *VectorSearch) GetFilter() *Expr {
 	if x != nil {
 		return x.Filter
 	}
-	return ""
+	return nil
 }
 
 type SortKey struct {
@@ -1042,10 +1051,8 @@ type SplitResponse struct {
 	Arrow  []byte   `protobuf:"bytes,1,opt,name=arrow,proto3" json:"arrow,omitempty"`
 	Rows   int64    `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
 	Groups []*Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
-	// How many of the rows that pass the filter this message accounts for.
-	Consumed int64 `protobuf:"varint,4,opt,name=consumed,proto3" json:"consumed,omitempty"`
 	// Set on the last message.
-	Usage         *SplitUsage `protobuf:"bytes,5,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage         *SplitUsage `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1099,13 +1106,6 @@ func (x *SplitResponse) GetGroups() []*Group {
 		return x.Groups
 	}
 	return nil
-}
-
-func (x *SplitResponse) GetConsumed() int64 {
-	if x != nil {
-		return x.Consumed
-	}
-	return 0
 }
 
 func (x *SplitResponse) GetUsage() *SplitUsage {
@@ -1780,10 +1780,11 @@ const file_scan_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12%\n" +
 	"\x05files\x18\x02 \x01(\v2\x0f.pennon.FileSetR\x05files\x12\x1f\n" +
 	"\vsplit_bytes\x18\x03 \x01(\x03R\n" +
-	"splitBytes\"h\n" +
+	"splitBytes\"\x93\x01\n" +
 	"\x11ListFilesResponse\x12(\n" +
 	"\acolumns\x18\x01 \x03(\v2\x0e.pennon.ColumnR\acolumns\x12)\n" +
-	"\x06splits\x18\x02 \x03(\v2\x11.pennon.FileSplitR\x06splits\"\xd6\x01\n" +
+	"\x06splits\x18\x02 \x03(\v2\x11.pennon.FileSplitR\x06splits\x12)\n" +
+	"\x10column_separator\x18\x03 \x01(\tR\x0fcolumnSeparator\"\xe4\x01\n" +
 	"\fVectorSearch\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\x05R\x06column\x12\x16\n" +
 	"\x06vector\x18\x02 \x03(\x02R\x06vector\x12\x13\n" +
@@ -1791,8 +1792,8 @@ const file_scan_proto_rawDesc = "" +
 	"\x06metric\x18\x04 \x01(\tR\x06metric\x12\x16\n" +
 	"\x06probes\x18\x05 \x01(\x05R\x06probes\x12#\n" +
 	"\rrefine_factor\x18\x06 \x01(\x05R\frefineFactor\x12\x14\n" +
-	"\x05exact\x18\a \x01(\bR\x05exact\x12\x16\n" +
-	"\x06filter\x18\b \x01(\tR\x06filter\"K\n" +
+	"\x05exact\x18\a \x01(\bR\x05exact\x12$\n" +
+	"\x06filter\x18\b \x01(\v2\f.pennon.ExprR\x06filter\"K\n" +
 	"\aSortKey\x12 \n" +
 	"\x04expr\x18\x01 \x01(\v2\f.pennon.ExprR\x04expr\x12\x1e\n" +
 	"\n" +
@@ -1805,13 +1806,12 @@ const file_scan_proto_rawDesc = "" +
 	"aggregates\"Q\n" +
 	"\tAggregate\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12(\n" +
-	"\bargument\x18\x02 \x01(\v2\f.pennon.ExprR\bargument\"\xa6\x01\n" +
+	"\bargument\x18\x02 \x01(\v2\f.pennon.ExprR\bargument\"\x8a\x01\n" +
 	"\rSplitResponse\x12\x14\n" +
 	"\x05arrow\x18\x01 \x01(\fR\x05arrow\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12%\n" +
-	"\x06groups\x18\x03 \x03(\v2\r.pennon.GroupR\x06groups\x12\x1a\n" +
-	"\bconsumed\x18\x04 \x01(\x03R\bconsumed\x12(\n" +
-	"\x05usage\x18\x05 \x01(\v2\x12.pennon.SplitUsageR\x05usage\"\x87\x01\n" +
+	"\x06groups\x18\x03 \x03(\v2\r.pennon.GroupR\x06groups\x12(\n" +
+	"\x05usage\x18\x04 \x01(\v2\x12.pennon.SplitUsageR\x05usage\"\x87\x01\n" +
 	"\n" +
 	"SplitUsage\x12\x1b\n" +
 	"\trows_read\x18\x01 \x01(\x03R\browsRead\x12\x1f\n" +
@@ -1919,27 +1919,28 @@ var file_scan_proto_depIdxs = []int32{
 	6,  // 17: pennon.ListFilesRequest.files:type_name -> pennon.FileSet
 	21, // 18: pennon.ListFilesResponse.columns:type_name -> pennon.Column
 	5,  // 19: pennon.ListFilesResponse.splits:type_name -> pennon.FileSplit
-	17, // 20: pennon.SortKey.expr:type_name -> pennon.Expr
-	17, // 21: pennon.Aggregation.keys:type_name -> pennon.Expr
-	12, // 22: pennon.Aggregation.aggregates:type_name -> pennon.Aggregate
-	17, // 23: pennon.Aggregate.argument:type_name -> pennon.Expr
-	15, // 24: pennon.SplitResponse.groups:type_name -> pennon.Group
-	14, // 25: pennon.SplitResponse.usage:type_name -> pennon.SplitUsage
-	19, // 26: pennon.Group.keys:type_name -> pennon.Value
-	16, // 27: pennon.Group.partials:type_name -> pennon.Partial
-	19, // 28: pennon.Partial.value:type_name -> pennon.Value
-	18, // 29: pennon.Expr.literal:type_name -> pennon.Literal
-	17, // 30: pennon.Expr.operands:type_name -> pennon.Expr
-	19, // 31: pennon.Literal.value:type_name -> pennon.Value
-	0,  // 32: pennon.ScanService.Scan:input_type -> pennon.SplitRequest
-	7,  // 33: pennon.ScanService.ListFiles:input_type -> pennon.ListFilesRequest
-	13, // 34: pennon.ScanService.Scan:output_type -> pennon.SplitResponse
-	8,  // 35: pennon.ScanService.ListFiles:output_type -> pennon.ListFilesResponse
-	34, // [34:36] is the sub-list for method output_type
-	32, // [32:34] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	17, // 20: pennon.VectorSearch.filter:type_name -> pennon.Expr
+	17, // 21: pennon.SortKey.expr:type_name -> pennon.Expr
+	17, // 22: pennon.Aggregation.keys:type_name -> pennon.Expr
+	12, // 23: pennon.Aggregation.aggregates:type_name -> pennon.Aggregate
+	17, // 24: pennon.Aggregate.argument:type_name -> pennon.Expr
+	15, // 25: pennon.SplitResponse.groups:type_name -> pennon.Group
+	14, // 26: pennon.SplitResponse.usage:type_name -> pennon.SplitUsage
+	19, // 27: pennon.Group.keys:type_name -> pennon.Value
+	16, // 28: pennon.Group.partials:type_name -> pennon.Partial
+	19, // 29: pennon.Partial.value:type_name -> pennon.Value
+	18, // 30: pennon.Expr.literal:type_name -> pennon.Literal
+	17, // 31: pennon.Expr.operands:type_name -> pennon.Expr
+	19, // 32: pennon.Literal.value:type_name -> pennon.Value
+	0,  // 33: pennon.ScanService.Scan:input_type -> pennon.SplitRequest
+	7,  // 34: pennon.ScanService.ListFiles:input_type -> pennon.ListFilesRequest
+	13, // 35: pennon.ScanService.Scan:output_type -> pennon.SplitResponse
+	8,  // 36: pennon.ScanService.ListFiles:output_type -> pennon.ListFilesResponse
+	35, // [35:37] is the sub-list for method output_type
+	33, // [33:35] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_scan_proto_init() }

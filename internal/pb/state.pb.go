@@ -612,7 +612,8 @@ type Backend struct {
 	// Names one run of the process.
 	Incarnation string `protobuf:"bytes,8,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// Its replicas are to move to other backends.
-	Decommissioning bool `protobuf:"varint,9,opt,name=decommissioning,proto3" json:"decommissioning,omitempty"`
+	Decommissioning bool   `protobuf:"varint,9,opt,name=decommissioning,proto3" json:"decommissioning,omitempty"`
+	ComputeGroup    string `protobuf:"bytes,10,opt,name=compute_group,json=computeGroup,proto3" json:"compute_group,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -708,6 +709,13 @@ func (x *Backend) GetDecommissioning() bool {
 		return x.Decommissioning
 	}
 	return false
+}
+
+func (x *Backend) GetComputeGroup() string {
+	if x != nil {
+		return x.ComputeGroup
+	}
+	return ""
 }
 
 type RecordFrontend struct {
@@ -897,6 +905,7 @@ func (x *Setting) GetValue() int64 {
 type SetSettings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Settings      []*Setting             `protobuf:"bytes,1,rep,name=settings,proto3" json:"settings,omitempty"`
+	Unset         []string               `protobuf:"bytes,2,rep,name=unset,proto3" json:"unset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -934,6 +943,13 @@ func (*SetSettings) Descriptor() ([]byte, []int) {
 func (x *SetSettings) GetSettings() []*Setting {
 	if x != nil {
 		return x.Settings
+	}
+	return nil
+}
+
+func (x *SetSettings) GetUnset() []string {
+	if x != nil {
+		return x.Unset
 	}
 	return nil
 }
@@ -980,7 +996,7 @@ const file_state_proto_rawDesc = "" +
 	"\x05mysql\x18\x03 \x01(\tR\x05mysql\x12\x12\n" +
 	"\x04http\x18\x04 \x01(\tR\x04http\x12\x10\n" +
 	"\x03rpc\x18\x05 \x01(\tR\x03rpc\x12\x12\n" +
-	"\x04raft\x18\x06 \x01(\tR\x04raft\"\xdf\x01\n" +
+	"\x04raft\x18\x06 \x01(\tR\x04raft\"\x84\x02\n" +
 	"\aBackend\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -990,7 +1006,9 @@ const file_state_proto_rawDesc = "" +
 	"\x05alive\x18\x06 \x01(\bR\x05alive\x12\x14\n" +
 	"\x05since\x18\a \x01(\x03R\x05since\x12 \n" +
 	"\vincarnation\x18\b \x01(\tR\vincarnation\x12(\n" +
-	"\x0fdecommissioning\x18\t \x01(\bR\x0fdecommissioning\">\n" +
+	"\x0fdecommissioning\x18\t \x01(\bR\x0fdecommissioning\x12#\n" +
+	"\rcompute_group\x18\n" +
+	" \x01(\tR\fcomputeGroup\">\n" +
 	"\x0eRecordFrontend\x12,\n" +
 	"\bfrontend\x18\x01 \x01(\v2\x10.pennon.FrontendR\bfrontend\"6\n" +
 	"\tBackendUp\x12)\n" +
@@ -999,9 +1017,10 @@ const file_state_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"3\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value\":\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value\"P\n" +
 	"\vSetSettings\x12+\n" +
-	"\bsettings\x18\x01 \x03(\v2\x0f.pennon.SettingR\bsettingsB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
+	"\bsettings\x18\x01 \x03(\v2\x0f.pennon.SettingR\bsettings\x12\x14\n" +
+	"\x05unset\x18\x02 \x03(\tR\x05unsetB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
 
 var (
 	file_state_proto_rawDescOnce sync.Once

@@ -145,6 +145,11 @@ func (e *Expr) Matches(ctx context.Context, row []any) (bool, error) {
 	return e.matches(e.context(ctx), e.project(row))
 }
 
+// MatchesColumns is Matches for the engine's values of just the Columns.
+func (e *Expr) MatchesColumns(ctx context.Context, row sql.Row) (bool, error) {
+	return e.matches(e.context(ctx), row)
+}
+
 // EachRow tells visit whether each row of a batch matches. The batch needs only the Columns.
 func (e *Expr) EachRow(ctx context.Context, rows arrow.RecordBatch, visit func(row int, matches bool)) error {
 	rows, err := batch.Conform(rows, e.used.Arrow())

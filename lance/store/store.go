@@ -27,6 +27,8 @@ type Object struct {
 	Path     string // from the store's root
 	Size     int64
 	Modified time.Time
+	// Revision changes whenever the content does. It is set by Stat.
+	Revision string
 }
 
 // Store is a tree of objects. Paths are relative to its root and separated by

@@ -5,16 +5,22 @@ package indexer
 import (
 	"context"
 	"errors"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/pennondb/pennon/be/internal/fence"
 	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pause"
 	"github.com/pennondb/pennon/internal/pb"
 	"github.com/pennondb/pennon/lance"
 	"github.com/pennondb/pennon/rpc"
+)
+
+const (
+	reportInterval = 250 * time.Millisecond
+	// How often a job that has lost its leader looks whether it was revoked.
+	revocationInterval = 5 * time.Second
+	discardTimeout     = time.Minute
 )
 
 // Service runs the jobs that the leader dispatches.
@@ -25,81 +31,121 @@ type Service struct {
 
 // RunIndexJob reports progress and then the outcome. Only an outcome that is
 // certain is sent as one; anything else ends the stream with an error.
+//
+// The job outlives its stream, so that a failover does not waste a long build:
+// its receipt tells the next leader.
 func (s *Service) RunIndexJob(request *pb.IndexJobRequest, stream pb.BackendService_RunIndexJobServer) error {
-	var mu sync.Mutex
-	var reported int32
-	err := s.run(stream.Context(), request, func(fraction float64) {
-		mu.Lock()
-		defer mu.Unlock()
-		if percent := min(int32(fraction*100), 99); percent > reported {
-			reported = percent
-			// A broken stream also cancels the build.
-			_ = stream.Send(&pb.IndexJobEvent{Percent: percent})
+	if err := s.Fence.Admit(request.Caller); err != nil {
+		return report(stream, err)
+	}
+	j := &job{IndexJobRequest: request, datasets: s.Datasets, ticket: lake.Ticket{
+		Cluster: request.Caller.Cluster, Epoch: request.Caller.Epoch, Job: request.Job, Index: request.Change.GetName(),
+	}}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stream.Context()))
+	defer cancel()
+	context.AfterFunc(stream.Context(), func() { j.cancelOnceRevoked(ctx, cancel) })
+	outcome := make(chan error, 1)
+	go func() { outcome <- j.run(ctx) }()
+	for reported := int32(0); ; {
+		select {
+		case err := <-outcome:
+			return report(stream, err)
+		case <-time.After(reportInterval):
+			if percent := j.percent.Load(); percent > reported {
+				reported = percent
+				_ = stream.Send(&pb.IndexJobEvent{Percent: percent})
+			}
 		}
-	})
+	}
+}
+
+// report relies on lance.Commit, whose every error but one guarantees that nothing was committed.
+func report(stream pb.BackendService_RunIndexJobServer, err error) error {
 	switch {
 	case err == nil:
 		return stream.Send(&pb.IndexJobEvent{Committed: true})
 	case errors.Is(err, lance.ErrOutcomeUnknown):
 		return rpc.Errorf(rpc.OutcomeUnknown, "%v", err)
-	case errors.Is(err, lance.ErrConflict):
-		err = rpc.Errorf(rpc.Conflict, "%v", err)
 	}
-	return stream.Send(&pb.IndexJobEvent{NotCommitted: pb.NewFailure(err)})
+	return stream.Send(&pb.IndexJobEvent{NotCommitted: pb.NewFailure(lake.Typed(err))})
 }
 
-func (s *Service) run(ctx context.Context, request *pb.IndexJobRequest, progress func(float64)) error {
-	if err := s.Fence.Admit(request.Caller); err != nil {
+type job struct {
+	*pb.IndexJobRequest
+	datasets *lake.Datasets
+	ticket   lake.Ticket
+	percent  atomic.Int32
+}
+
+func (j *job) run(ctx context.Context) error {
+	pause.At("index.before-build")
+	// Building on the dispatched version makes any Restore or Overwrite since then a conflict.
+	dataset, err := j.datasets.At(ctx, j.Location, j.Version)
+	if errors.Is(err, lance.ErrNotFound) {
+		return rpc.Errorf(rpc.Conflict, "%v", err)
+	} else if err != nil {
 		return err
 	}
-	dataset, err := s.Datasets.Latest(ctx, request.Location)
+	existing, err := j.permitted(ctx, dataset)
 	if err != nil {
 		return err
 	}
-	cluster, wanted := request.Caller.Cluster, request.Change
 	change := lance.Change{
-		SetMetadata: map[string]string{
-			lake.ReceiptKey(cluster, request.Job): wanted.Name,
-			lake.FenceKey(cluster, wanted.Name):   strconv.FormatInt(request.Job, 10),
+		SetMetadata: j.ticket.Receipt(), DeleteMetadata: j.ticket.SpentReceipts(dataset, j.UnresolvedJobs),
+		Check: func(base *lance.Dataset) error {
+			_, err := j.permitted(ctx, base)
+			pause.At("index.before-commit")
+			return err
 		},
-		DeleteMetadata: lake.SpentReceipts(dataset, cluster, request.Job, request.UnresolvedJobs),
-		Check:          func(base *lance.Dataset) error { return permitted(ctx, base, request) },
 	}
-	if err := change.Check(dataset); err != nil {
-		return err
+	if existing != nil && (j.Change.Drop || existing.Name != j.Change.Name) {
+		change.DropIndex = existing.Name
 	}
-	if wanted.Drop {
-		change.DropIndex = wanted.Name
-	} else {
-		spec := lake.IndexSpec(wanted)
-		spec.Progress = progress
+	if !j.Change.Drop {
+		spec := lake.IndexSpec(j.Change)
+		spec.Progress = func(fraction float64) { j.percent.Store(min(int32(fraction*100), 99)) }
 		if change.AddIndex, err = dataset.BuildIndex(ctx, spec); err != nil {
 			return err
 		}
 	}
 	_, err = dataset.Commit(ctx, change)
+	if err != nil && change.AddIndex != nil && !errors.Is(err, lance.ErrOutcomeUnknown) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
+		defer cancel()
+		_ = dataset.DiscardIndex(ctx, change.AddIndex) // cleanup takes what stays
+	}
+	pause.At("index.after-commit")
 	return err
 }
 
-// permitted is checked on the very manifest that a commit builds on.
-func permitted(ctx context.Context, base *lance.Dataset, request *pb.IndexJobRequest) error {
-	if _, err := lake.Offsets(base, lake.OwnerOf(request.Caller, request.Location.Table)); err != nil {
-		return err
+// permitted is checked on the very manifest that a commit builds on. It returns
+// the index that has the job's name there, if any.
+func (j *job) permitted(ctx context.Context, base *lance.Dataset) (*lance.Index, error) {
+	if table := j.Location.Table; table != 0 {
+		if _, err := lake.Offsets(base, lake.OwnerOf(j.Caller, table)); err != nil {
+			return nil, err
+		}
 	}
-	name := request.Change.Name
-	if lake.Fenced(base, request.Caller.Cluster, name, request.Job) {
-		return rpc.Errorf(rpc.Fenced, "a newer job has changed index %s", name)
+	if j.ticket.Void(base) {
+		return nil, rpc.Errorf(rpc.Fenced, "the dataset no longer lets job %d change index %s", j.Job, j.Change.Name)
 	}
 	indexes, err := base.Indexes(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	exists := slices.ContainsFunc(indexes, func(index lance.Index) bool { return strings.EqualFold(index.Name, name) })
-	switch {
-	case request.Change.Drop && !exists:
-		return rpc.Errorf(rpc.NotFound, "index %s does not exist", name)
-	case !request.Change.Drop && !request.Change.Replace && exists:
-		return rpc.Errorf(rpc.Exists, "index %s already exists", name)
+	existing := lake.FindIndex(indexes, j.Change.Name)
+	return existing, lake.CheckChange(j.Change, existing)
+}
+
+func (j *job) cancelOnceRevoked(ctx context.Context, cancel func()) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(revocationInterval):
+			if latest, err := j.datasets.Latest(ctx, j.Location); err == nil && j.ticket.Void(latest) {
+				cancel()
+			}
+		}
 	}
-	return nil
 }

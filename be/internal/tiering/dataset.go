@@ -3,49 +3,56 @@ package tiering
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pause"
 	"github.com/pennondb/pennon/internal/pb"
-	"github.com/pennondb/pennon/internal/schema"
 	"github.com/pennondb/pennon/lance"
 	"github.com/pennondb/pennon/lance/store"
 )
 
-func (s *Service) openOrCreate(ctx context.Context, request *pb.TierRequest, owner lake.Owner, columns schema.Schema) (*lance.Dataset, error) {
+func (s *Service) openOrCreate(ctx context.Context, request *pb.TierRequest, owner lake.Owner, schema *arrow.Schema) (*lance.Dataset, error) {
 	storage, err := lake.Store(request.Location)
 	if err != nil {
 		return nil, err
 	}
 	dataset, err := s.Datasets.Latest(ctx, request.Location)
 	if err == nil {
-		// Table ids only rise, so an older table of this name has been dropped.
-		// A late round of that table can have made its dataset again.
-		if !ownedUpTo(dataset, owner.Cluster, owner.Table-1) {
+		if !leftOver(dataset, owner) {
 			return dataset, nil
 		}
-		err = lance.Remove(ctx, storage)
+		err = removeIf(ctx, storage, func(d *lance.Dataset) bool { return leftOver(d, owner) })
 	}
 	if err != nil && !errors.Is(err, lance.ErrNotFound) {
 		return nil, err
 	}
-	s.Datasets.Forget(owner.Table)
-	empty := lake.Progress{Owner: owner, Offsets: make([]int64, len(request.Cuts))}
-	dataset, err = lance.Create(ctx, storage, columns.Arrow(), lance.CreateOptions{Metadata: empty.Metadata()})
-	if errors.Is(err, lance.ErrExists) {
-		return s.Datasets.Latest(ctx, request.Location)
+	if request.Known.Version > 0 {
+		// If the dataset is only out of sight, an empty one must not take its place.
+		if _, err := refill(nothing(len(request.Cuts)), request); err != nil {
+			return nil, err
+		}
 	}
-	return dataset, err
+	s.Datasets.Forget(owner.Table)
+	empty := lake.Progress{Owner: owner, Offsets: make([]int64, len(request.Cuts)), Columns: len(request.Table.Columns)}
+	if _, err = lance.Create(ctx, storage, schema, lance.CreateOptions{Metadata: empty.Metadata()}); err != nil && !errors.Is(err, lance.ErrExists) {
+		return nil, err
+	}
+	pause.At("tiering.created")
+	return s.Datasets.Latest(ctx, request.Location)
 }
 
-// ownedUpTo reports whether this cluster made the dataset, for a table no newer than the given one.
-func ownedUpTo(dataset *lance.Dataset, cluster string, table int64) bool {
+// leftOver reports whether the dataset is the empty one that a late round of an
+// earlier table of this name has made anew. Table ids only rise.
+func leftOver(dataset *lance.Dataset, owner lake.Owner) bool {
 	progress, err := lake.ReadProgress(dataset)
-	return err == nil && progress.Cluster == cluster && progress.Table <= table
+	return err == nil && progress.Cluster == owner.Cluster && progress.Epoch == owner.Epoch && progress.Table < owner.Table && dataset.Version() == 1 && dataset.Rows() == 0
 }
 
-// RemoveLake deletes a dropped table's dataset, unless another owner's is in its place.
+// RemoveLake deletes a dropped table's dataset, unless it holds somebody else's rows by now.
 func (s *Service) RemoveLake(ctx context.Context, request *pb.RemoveLakeRequest) (*pb.RemoveLakeResponse, error) {
 	if err := s.Fence.Admit(request.Caller); err != nil {
 		return nil, err
@@ -55,36 +62,62 @@ func (s *Service) RemoveLake(ctx context.Context, request *pb.RemoveLakeRequest)
 	if err != nil {
 		return nil, err
 	}
-	return &pb.RemoveLakeResponse{}, removeOwned(ctx, storage, request.Caller.Cluster, request.Location.Table)
+	return &pb.RemoveLakeResponse{}, removeIf(ctx, storage, func(dataset *lance.Dataset) bool {
+		_, err := lake.OwnProgress(dataset, lake.OwnerOf(request.Caller, request.Location.Table))
+		// An Overwrite keeps the metadata.
+		return err == nil && dataset.Schema().HasField(lake.OffsetColumn)
+	})
 }
 
-func removeOwned(ctx context.Context, storage store.Store, cluster string, table int64) error {
-	dataset, err := lance.Open(ctx, storage)
-	switch {
-	case errors.Is(err, lance.ErrNotFound):
+var errNotOurs = errors.New("the dataset is not the one to remove")
+
+// removeIf deletes the dataset in storage, for as long as it is one that doomed accepts.
+func removeIf(ctx context.Context, storage store.Store, doomed func(*lance.Dataset) bool) error {
+	guarded := &removal{Store: storage, doomed: doomed}
+	err := guarded.confirm(ctx)
+	if err == nil {
+		pause.At("tiering.removing")
+		err = lance.Remove(ctx, guarded)
+	}
+	if errors.Is(err, errNotOurs) || errors.Is(err, lance.ErrNotFound) {
 		return nil
+	}
+	return err
+}
+
+// removal looks at the dataset again and again while it deletes, since a
+// backend that was frozen may wake up to a new table's files.
+type removal struct {
+	store.Store
+	doomed func(*lance.Dataset) bool
+
+	mu        sync.Mutex
+	confirmed time.Time
+}
+
+// Far less than it takes to give up on a backend or a leader.
+const confirmationLife = 200 * time.Millisecond
+
+func (r *removal) confirm(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.confirmed) < confirmationLife {
+		return nil
+	}
+	dataset, err := lance.Open(ctx, r.Store)
+	switch {
 	case err != nil:
 		return err
-	case !ownedUpTo(dataset, cluster, table):
-		return nil
+	case !r.doomed(dataset):
+		return errNotOurs
 	}
-	return lance.Remove(ctx, storage)
+	r.confirmed = time.Now()
+	return nil
 }
 
-// addNewColumns gives the dataset the columns that the table has gained, ahead of the system columns.
-func addNewColumns(ctx context.Context, dataset *lance.Dataset, columns schema.Schema) (*lance.Dataset, error) {
-	var missing []arrow.Field
-	for _, field := range columns.Arrow().Fields() {
-		if !dataset.Schema().HasField(field.Name) {
-			missing = append(missing, field)
-		}
+func (r *removal) Delete(ctx context.Context, path string) error {
+	if err := r.confirm(ctx); err != nil {
+		return err
 	}
-	if len(missing) == 0 {
-		return dataset, nil
-	}
-	system := dataset.Schema().FieldIndices(lake.BucketColumn)
-	if len(system) == 0 {
-		return nil, errors.New("the dataset has lost its system columns")
-	}
-	return dataset.AddColumns(ctx, lance.NewColumns{Fields: missing, Before: lake.BucketColumn})
+	return r.Store.Delete(ctx, path)
 }

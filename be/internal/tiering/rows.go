@@ -3,36 +3,114 @@ package tiering
 import (
 	"context"
 	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pennondb/pennon/internal/batch"
 	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pause"
 	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/lance"
 )
+
+const (
+	maxWriters = 4
+	// Each writer ends with a fragment that is not full, so small rounds have only one.
+	leastWriterRows = 1 << 16
+	discardTimeout  = 5 * time.Second
+)
+
+// A round's files are labelled with the version that it builds on, which lets
+// cleanup tell when they are orphans.
+const labelPrefix = "pennon"
+
+func roundLabel(base uint64) string { return labelPrefix + strconv.FormatUint(base, 10) }
+
+// overtaken reports whether another round has committed since the one with this label began.
+func overtaken(label string, progress lake.Progress) bool {
+	digits, ours := strings.CutPrefix(label, labelPrefix)
+	base, err := strconv.ParseUint(digits, 10, 64)
+	return ours && err == nil && base <= progress.Base
+}
+
+// write turns spans into fragments, with writers that run side by side.
+func (s *Service) write(ctx context.Context, request *pb.TierRequest, dataset *lance.Dataset, schema *arrow.Schema, spans []span) ([]lance.NewFragment, error) {
+	options := lance.WriteOptions{RowsPerFragment: int(request.Table.Options.FragmentRows), Label: roundLabel(dataset.Version())}
+	shares := share(spans, max(request.Table.Options.FragmentRows, leastWriterRows))
+	written := make([][]lance.NewFragment, len(shares))
+	writers, writing := errgroup.WithContext(ctx)
+	writers.SetLimit(maxWriters)
+	for i := range shares {
+		writers.Go(func() (err error) {
+			written[i], err = dataset.WriteFragments(writing, s.rows(writing, request.Caller, shares[i], schema), options)
+			return err
+		})
+	}
+	if err := writers.Wait(); err != nil {
+		discard(ctx, dataset, slices.Concat(written...))
+		return nil, err
+	}
+	return slices.Concat(written...), nil
+}
+
+// share groups spans so that all groups but the last have at least so many rows.
+func share(spans []span, rows int64) (shares [][]span) {
+	filled := rows
+	for _, span := range spans {
+		if filled >= rows {
+			shares, filled = append(shares, nil), 0
+		}
+		shares[len(shares)-1] = append(shares[len(shares)-1], span)
+		filled += span.cut.EndOffset - span.from
+	}
+	return shares
+}
+
+// discard deletes fragments that are certainly not committed. Cleanup gets those that it misses.
+func discard(ctx context.Context, dataset *lance.Dataset, fragments []lance.NewFragment) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
+	defer cancel()
+	_ = dataset.Discard(ctx, fragments)
+}
 
 var errStopped = errors.New("the reader stopped")
 
-// rows streams each bucket from its offset to the cut, in the dataset's schema.
-func (s *Service) rows(ctx context.Context, request *pb.TierRequest, from []int64, want *arrow.Schema) batch.Seq {
+// rows streams the spans' rows, with the system columns.
+func (s *Service) rows(ctx context.Context, caller *pb.Caller, spans []span, schema *arrow.Schema) batch.Seq {
 	return batch.Coalesce(func(yield func(arrow.RecordBatch, error) bool) {
-		for bucket, cut := range request.Cuts {
-			offset := from[bucket]
-			err := s.Read(ctx, request.Caller, cut, offset, cut.EndOffset, func(chunk *pb.LogChunk) error {
+		for _, span := range spans {
+			offset := span.from
+			err := s.Read(ctx, caller, span.cut, offset, span.cut.EndOffset, func(chunk *pb.LogChunk) error {
 				rows, err := batch.Decode(chunk.Frame.Arrow)
+				if err == nil {
+					rows, err = batch.Conform(withSystemColumns(rows, span.bucket, offset, chunk.Version.Time), schema)
+				}
 				if err != nil {
 					return err
 				}
-				if rows, err = batch.Conform(withSystemColumns(rows, int32(bucket), offset, chunk.Version.Time), want); err != nil {
-					return err
+				first := offset
+				offset += rows.NumRows()
+				for part := range without(rows, first, span.except) {
+					if !yield(part, nil) {
+						return errStopped
+					}
 				}
-				if offset += rows.NumRows(); !yield(rows, nil) {
-					return errStopped
-				}
+				pause.At("tiering.writing")
 				return nil
 			})
+			if err == nil && offset != span.cut.EndOffset {
+				err = fmt.Errorf("the log of bucket %d ended at offset %d, not %d", span.bucket, offset, span.cut.EndOffset)
+			}
 			if err != nil {
 				if !errors.Is(err, errStopped) {
 					yield(nil, err)
@@ -41,6 +119,24 @@ func (s *Service) rows(ctx context.Context, request *pb.TierRequest, from []int6
 			}
 		}
 	})
+}
+
+// without yields the runs of rows whose offsets are not in except.
+func without(rows arrow.RecordBatch, firstOffset int64, except *roaring64.Bitmap) iter.Seq[arrow.RecordBatch] {
+	return func(yield func(arrow.RecordBatch) bool) {
+		if except == nil {
+			yield(rows)
+			return
+		}
+		for start, end := int64(0), int64(0); end <= rows.NumRows(); end++ {
+			if end == rows.NumRows() || except.Contains(uint64(firstOffset+end)) {
+				if start < end && !yield(rows.NewSlice(start, end)) {
+					return
+				}
+				start = end + 1
+			}
+		}
+	}
 }
 
 func withSystemColumns(rows arrow.RecordBatch, bucket int32, firstOffset, commitMicros int64) arrow.RecordBatch {

@@ -10,11 +10,7 @@ import (
 	"github.com/pennondb/pennon/rpc"
 )
 
-const (
-	all = "*"
-	// ownCatalog is Doris's name for the catalog of the cluster's own tables.
-	ownCatalog = "internal"
-)
+const all = "*"
 
 // Rights returns what a user may do. One that was dropped may do nothing.
 func Rights(r state.Reader, name string) statement.Rights {
@@ -48,7 +44,7 @@ func allows(grant *pb.Grant, right statement.Right, on statement.Object) bool {
 	}
 	return statement.Right(grant.Right) == statement.Admin ||
 		(right == statement.Any || statement.Right(grant.Right) == right) &&
-			covers(grant.Catalog, cmp.Or(on.Catalog, ownCatalog)) && covers(grant.Database, on.Database) && covers(grant.Table, on.Table)
+			covers(grant.Catalog, cmp.Or(on.Catalog, statement.OwnCatalog)) && covers(grant.Database, on.Database) && covers(grant.Table, on.Table)
 }
 
 func spell(on statement.Object) string {

@@ -16,8 +16,8 @@ import (
 // Statements implements env.Capability.
 func (*Service) Statements() []statement.Definition {
 	return []statement.Definition{
-		statement.Command("CREATE USER", runCreate),
-		statement.Command("ALTER USER, SET PASSWORD", runSetPassword),
+		statement.Confidential(statement.Command("CREATE USER", runCreate)),
+		statement.Confidential(statement.Command("ALTER USER, SET PASSWORD", runSetPassword)),
 		statement.Command("DROP USER", runDrop),
 		statement.Command("GRANT, REVOKE", runGrant),
 		statement.Listing("SHOW GRANTS, SHOW ALL GRANTS", "User Grant", runShowGrants),
@@ -130,7 +130,7 @@ func (s *grantSyntax) path(currentDatabase string) (parts []string, _ error) {
 	if len(parts) == 2 && parts[0] == all {
 		parts = slices.Insert(parts, 0, all)
 	} else if len(parts) == 2 {
-		parts = slices.Insert(parts, 0, ownCatalog)
+		parts = slices.Insert(parts, 0, statement.OwnCatalog)
 	}
 	if len(parts) != 3 || parts[0] == all && parts[1] != all || parts[1] == all && parts[2] != all {
 		return nil, rpc.Errorf(rpc.Invalid, "rights are held on *.*, [catalog.]database.*, [catalog.]database.table or catalog.*.*")
@@ -200,7 +200,7 @@ func spellGrant(user string, grant *pb.Grant) string {
 			parts[i] = statement.QuoteName(part)
 		}
 	}
-	if grant.Catalog == all || grant.Catalog == ownCatalog && grant.Database != all {
+	if grant.Catalog == all || grant.Catalog == statement.OwnCatalog && grant.Database != all {
 		parts = parts[1:]
 	}
 	return fmt.Sprintf("GRANT %s ON %s TO %s", grant.Right, strings.Join(parts, "."), statement.QuoteName(user))

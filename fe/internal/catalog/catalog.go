@@ -83,10 +83,13 @@ func Object(table *pb.Table) statement.Object {
 func Resolve(call *statement.Call, right statement.Right, name statement.TableName) (*pb.Table, error) {
 	database, table, err := name.In(call.Database)
 	if err == nil {
-		err = call.Require(right, statement.Object{Database: database, Table: table})
+		err = call.Require(right, statement.ObjectOf(database, table))
 	}
 	if err != nil {
 		return nil, err
+	}
+	if strings.Contains(database, ".") {
+		return nil, rpc.Errorf(rpc.Unsupported, "%s.%s is not a log table", database, table)
 	}
 	return Table(call.View, database, table)
 }

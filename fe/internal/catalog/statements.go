@@ -23,7 +23,7 @@ func Statements(warehouse string) []statement.Definition {
 		statement.Command("ALTER TABLE", func(call *statement.Call, s *alterTableSyntax) error { return runAlterTable(call, s, warehouse) }),
 		statement.Command("DROP TABLE", runDropTable),
 		statement.Command("TRUNCATE", runTruncate),
-		statement.Query("SHOW CREATE TABLE", "Table Create+Table", runShowCreateTable),
+		statement.Listing("SHOW CREATE TABLE", "Table Create+Table", runShowCreateTable),
 	}
 }
 

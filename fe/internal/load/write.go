@@ -96,7 +96,9 @@ func (s *Service) attempt(ctx context.Context, label string, timeout time.Durati
 		}
 	}
 	// If the abort is lost too, the transaction ends at its deadline.
-	abort := func() { _ = state.Do(ending, s.env.Log, &pb.AbortTransaction{Id: txn.Id, Reason: pb.NewFailure(err).Message}) }
+	abort := func() {
+		_ = state.Do(ending, s.env.Log, &pb.AbortTransaction{Id: txn.Id, Reason: pb.NewFailure(err).Message})
+	}
 	if code := rpc.CodeOf(err); code == rpc.OutcomeUnknown || code == rpc.Unavailable {
 		go abort()
 	} else {

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/pennondb/pennon/fe/internal/state"
 	"github.com/pennondb/pennon/internal/pb"
 	"github.com/pennondb/pennon/raftlog"
@@ -40,14 +42,28 @@ func (d *Directory) DialFrontend(node string) pb.FrontendServiceClient {
 	return pb.NewFrontendServiceClient(d.Pool.Conn(frontend.Rpc))
 }
 
-// Dial returns a client of a backend, and a context for calls to it that ends
-// when the log says that it is down. A paused backend would never answer.
-func (d *Directory) Dial(ctx context.Context, backend *pb.Backend) (pb.BackendServiceClient, context.Context, context.CancelFunc) {
+// Connect returns a connection to a backend, and a context for calls to it that
+// ends when the log says that it is down. A paused backend would never answer.
+func (d *Directory) Connect(ctx context.Context, backend *pb.Backend) (grpc.ClientConnInterface, context.Context, context.CancelFunc) {
+	const interval = 250 * time.Millisecond
 	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		defer cancel()
-		for state.Sleep(ctx, 250*time.Millisecond) && Backend(d.Current(), backend.Id).GetAlive() {
+	var check func()
+	check = func() {
+		if ctx.Err() == nil && Backend(d.Current(), backend.Id).GetAlive() {
+			time.AfterFunc(interval, check)
+		} else {
+			cancel()
 		}
-	}()
-	return pb.NewBackendServiceClient(d.Pool.Conn(backend.Rpc)), ctx, cancel
+	}
+	first := time.AfterFunc(interval, check)
+	return d.Pool.Conn(backend.Rpc), ctx, func() {
+		first.Stop()
+		cancel()
+	}
+}
+
+// Dial is Connect with a client of the backend's main service.
+func (d *Directory) Dial(ctx context.Context, backend *pb.Backend) (pb.BackendServiceClient, context.Context, context.CancelFunc) {
+	conn, ctx, cancel := d.Connect(ctx, backend)
+	return pb.NewBackendServiceClient(conn), ctx, cancel
 }

@@ -45,10 +45,10 @@ func (d *Directory) Lead(ctx context.Context, term state.Term) {
 func (d *Directory) backendsInSight(view *state.View) map[string]*pb.Backend {
 	backends := map[string]*pb.Backend{}
 	for b := range Backends.All(view) {
-		backends[b.Node] = &pb.Backend{Node: b.Node, Name: b.Name, Rpc: b.Rpc, Http: b.Http}
+		backends[b.Node] = &pb.Backend{Node: b.Node, Name: b.Name, Rpc: b.Rpc, Http: b.Http, ComputeGroup: b.ComputeGroup}
 	}
 	for _, m := range d.Gossip(rpc.Backend) {
-		backends[m.Node] = &pb.Backend{Node: m.Node, Name: m.Name, Rpc: m.RPC, Http: m.HTTP}
+		backends[m.Node] = &pb.Backend{Node: m.Node, Name: m.Name, Rpc: m.RPC, Http: m.HTTP, ComputeGroup: m.ComputeGroup}
 	}
 	return backends
 }
@@ -70,7 +70,7 @@ func (d *Directory) heartbeat(ctx context.Context, term state.Term, node string)
 		err := d.ping(ctx, Caller(view, term.Number), target)
 		if misses++; err == nil {
 			misses = 0
-			if !recorded.GetAlive() || recorded.Incarnation != target.Incarnation || recorded.Rpc != target.Rpc || recorded.Http != target.Http || recorded.Name != target.Name {
+			if !recorded.GetAlive() || recorded.Incarnation != target.Incarnation || recorded.Rpc != target.Rpc || recorded.Http != target.Http || recorded.Name != target.Name || recorded.ComputeGroup != target.ComputeGroup {
 				err = state.Do(ctx, term, &pb.BackendUp{Backend: target})
 			}
 		} else if misses >= missesUntilDown && recorded.GetAlive() && state.Do(ctx, term, &pb.BackendDown{Id: recorded.Id}) == nil {

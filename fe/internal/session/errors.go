@@ -15,7 +15,11 @@ type mysqlCode struct {
 	state  string
 }
 
-const genericCode = mysql.ERUnknownError
+const (
+	genericCode = mysql.ERUnknownError
+	// OutcomeUnknown is the number of the one error after which a write may have happened.
+	OutcomeUnknown = 9003
+)
 
 // Numbers from 9001 are Pennon's own, for what MySQL has no word for.
 var mysqlCodes = map[rpc.Code]mysqlCode{
@@ -32,7 +36,10 @@ var mysqlCodes = map[rpc.Code]mysqlCode{
 	rpc.Unreachable:    {9001, "HY000"},
 	rpc.Aborted:        {9001, "HY000"},
 	rpc.NoQuorum:       {9002, "HY000"},
-	rpc.OutcomeUnknown: {9003, "40003"},
+	rpc.OutcomeUnknown: {OutcomeUnknown, "40003"},
+	rpc.BadValue:       {mysql.ERTruncatedWrongValueForField, "22000"},
+	rpc.LabelRunning:   {9004, "HY000"},
+	rpc.LabelFinished:  {9005, "HY000"},
 }
 
 // SQLError gives an error its MySQL number and SQLSTATE. Errors that are not

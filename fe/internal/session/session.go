@@ -30,15 +30,16 @@ func New(base *sql.BaseSession, log state.Log, rights func(r state.Reader, user 
 }
 
 // Of returns the connection of a statement.
-func Of(ctx *sql.Context) *Session { return ctx.Session.(interface{ self() *Session }).self() }
+func Of(ctx *sql.Context) *Session { return ctx.Session.(*Session) }
 
-func (s *Session) self() *Session { return s }
+// From returns the connection of a call.
+func From(call *statement.Call) *Session { return call.Connection.(connection).Session }
 
-// NextStatement forgets the state that the last statement read.
-func (s *Session) NextStatement() {
+// ReadFrom sets the state that the statement reads. With nil it reads a fresh one.
+func (s *Session) ReadFrom(view *state.View) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.view = nil
+	s.view = view
 }
 
 // Call returns the running statement. Only its first use asks the leader, so a
@@ -64,6 +65,11 @@ func (s *Session) CallOn(ctx *sql.Context, view *state.View) *statement.Call {
 		Context: ctx, Log: s.log, Database: s.BaseSession.GetCurrentDatabase(), View: view,
 		User: user, Rights: s.rights(view, user), Connection: connection{s},
 	}
+}
+
+// Setting returns a setting's value for the connection, without asking the leader.
+func (s *Session) Setting(of setting.Setting) int64 {
+	return connection{s}.Setting(s.log.Current(), of)
 }
 
 // Override gives the connection its own value of a setting.

@@ -23,6 +23,12 @@ var (
 	Spread          = Setting{Name: "external_scan_consistent_hash_spread_num", Default: 1, Max: math.MaxInt32, PerConnection: true}
 	FileCache       = Setting{Name: "enable_file_cache", Default: 1, Max: 1, PerConnection: true}
 	ConsistentHash  = Setting{Name: "use_consistent_hash_for_external_scan", Max: 1, PerConnection: true}
+	PushDown        = Setting{Name: "enable_scan_pushdown", Default: 1, Max: 1, PerConnection: true}
+	UseIndexes      = Setting{Name: "enable_scalar_index", Default: 1, Max: 1, PerConnection: true}
+	SplitBytes      = Setting{Name: "file_split_size", Default: 64 << 20, Max: math.MaxInt64, PerConnection: true}
+	MemoryLimit     = Setting{Name: "exec_mem_limit", Default: 2 << 30, Max: math.MaxInt64, PerConnection: true}
+	QueryTimeout    = Setting{Name: "query_timeout", Default: 900, Max: math.MaxInt32, PerConnection: true}
+	MaxConnections  = Setting{Name: "max_connections", Default: 1024, Max: math.MaxInt32}
 	DisableRepair   = Setting{Name: "disable_tablet_scheduler", Max: 1}
 	ReplaceAfter    = Setting{Name: "tablet_replace_after_seconds", Default: 300, Max: math.MaxInt32}
 	JobsPerTable    = Setting{Name: "lance_index_job_max_unresolved_per_table", Default: 8, Max: math.MaxInt32}
@@ -30,13 +36,15 @@ var (
 	JobsPerCluster  = Setting{Name: "lance_index_job_max_unresolved_global", Default: 256, Max: math.MaxInt32}
 	JobsPerBackend  = Setting{Name: "lance_index_job_max_running_per_backend", Default: 1, Max: math.MaxInt32}
 	JobRetention    = Setting{Name: "lance_index_job_retention_seconds", Default: 7 * 24 * 3600, Max: math.MaxInt32}
+	JobAutoResolve  = Setting{Name: "lance_index_job_auto_resolve", Max: 1}
+	JobRESTTimeout  = Setting{Name: "lance_index_job_rest_timeout_seconds", Default: 24 * 3600, Max: math.MaxInt32}
 	LocalFileWrites = Setting{Name: "enable_lance_index_local_file_mutation", Max: 1}
 )
 
 // All lists the settings.
 var All = []Setting{
-	Spread, FileCache, ConsistentHash, DisableRepair, ReplaceAfter,
-	JobsPerTable, JobsPerCatalog, JobsPerCluster, JobsPerBackend, JobRetention, LocalFileWrites,
+	Spread, FileCache, ConsistentHash, PushDown, UseIndexes, SplitBytes, MemoryLimit, QueryTimeout, MaxConnections, DisableRepair, ReplaceAfter,
+	JobsPerTable, JobsPerCatalog, JobsPerCluster, JobsPerBackend, JobRetention, JobAutoResolve, JobRESTTimeout, LocalFileWrites,
 }
 
 // Only values that were set are stored, and they keep their meaning if a default changes.
@@ -75,6 +83,9 @@ func set(tx *state.Tx, command *pb.SetSettings) error {
 			return rpc.Errorf(rpc.Invalid, "%s cannot be negative", change.Name)
 		}
 		stored.Put(tx, state.Name(change.Name), change)
+	}
+	for _, name := range command.Unset {
+		stored.Delete(tx, state.Name(name))
 	}
 	return nil
 }

@@ -113,4 +113,3 @@ func (c Counter) Add(tx *Tx, delta int64) int64 {
 	counters.Put(tx, Name(string(c)), &pb.Counter{Value: value})
 	return value
 }
-

@@ -2,7 +2,9 @@ package statement
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pennondb/pennon/rpc"
 )
@@ -16,19 +18,76 @@ func (t *Text) Capture(tokens []string) error {
 	return nil
 }
 
-// TableName is [database.]table.
-type TableName struct {
+// OwnCatalog is Doris's name for the catalog of the cluster's own tables.
+const OwnCatalog = "internal"
+
+// InCatalog names a database. One of another catalog is catalog.database, and Pennon's own have no dots.
+func InCatalog(catalog, database string) string {
+	if strings.EqualFold(catalog, OwnCatalog) {
+		return database
+	}
+	return catalog + "." + database
+}
+
+// ObjectOf reverses InCatalog.
+func ObjectOf(database, table string) Object {
+	catalog, rest, external := strings.Cut(database, ".")
+	switch {
+	case !external:
+		return Object{Database: database, Table: table}
+	case strings.EqualFold(catalog, OwnCatalog):
+		catalog = ""
+	}
+	return Object{Catalog: catalog, Database: rest, Table: table}
+}
+
+// DatabaseName is [catalog.]database.
+type DatabaseName struct {
 	First  Text `parser:"@(Word|Quoted)"`
 	Second Text `parser:"('.' @(Word|Quoted))?"`
 }
 
+func (n DatabaseName) String() string {
+	if n.Second == "" {
+		return string(n.First)
+	}
+	return InCatalog(string(n.First), string(n.Second))
+}
+
+// TableName is [[catalog.]database.]table.
+type TableName struct {
+	First  Text `parser:"@(Word|Quoted)"`
+	Second Text `parser:"('.' @(Word|Quoted)"`
+	Third  Text `parser:"('.' @(Word|Quoted))?)?"`
+}
+
 // In resolves the name against a connection's current database.
 func (n TableName) In(current string) (database, table string, err error) {
-	if n.Second != "" {
+	switch {
+	case n.Third != "":
+		return InCatalog(string(n.First), string(n.Second)), string(n.Third), nil
+	case n.Second != "":
 		return string(n.First), string(n.Second), nil
 	}
 	database, err = Database("", current)
 	return database, string(n.First), err
+}
+
+var namePart = regexp.MustCompile("`(?:[^`]|``)+`|[^.`]+")
+
+// ParseTableName is In for a name that stands in a string, where it needs quotes only around dots.
+func ParseTableName(text, current string) (database, table string, _ error) {
+	parts := namePart.FindAllString(text, -1)
+	if len(parts) == 0 || len(parts) > 3 || strings.Join(parts, ".") != text {
+		return "", "", rpc.Errorf(rpc.Invalid, "%.80q is not a table's name", text)
+	}
+	var names [3]Text
+	for i, part := range parts {
+		if names[i] = Text(part); part[0] == '`' {
+			names[i] = Text(unquote(part))
+		}
+	}
+	return TableName{names[0], names[1], names[2]}.In(current)
 }
 
 // Database returns the named database, or else the current one.

@@ -68,7 +68,11 @@ type Definition struct {
 	Columns []Column
 	// Listing marks a statement that changes nothing, and takes WHERE, ORDER BY and LIMIT.
 	Listing bool
-	Parse   func(text string) (Runner, error)
+	// KeepsTransaction marks a statement that does not commit what the connection has staged.
+	KeepsTransaction bool
+	// Local marks a statement that needs no leader, and reads the state as this frontend has it.
+	Local bool
+	Parse func(text string) (Runner, error)
 }
 
 // Runner runs a parsed statement.
@@ -98,6 +102,18 @@ const maxStatementBytes = 1 << 20
 func Listing[G any](openings, columns string, run func(*Call, *G) (Rows, error)) Definition {
 	definition := Query(openings, columns, run)
 	definition.Listing = true
+	return KeepsTransaction(definition)
+}
+
+// Local makes a definition Local.
+func Local(definition Definition) Definition {
+	definition.Local = true
+	return KeepsTransaction(definition)
+}
+
+// KeepsTransaction makes a definition one that KeepsTransaction.
+func KeepsTransaction(definition Definition) Definition {
+	definition.KeepsTransaction = true
 	return definition
 }
 
@@ -107,23 +123,31 @@ func Command[G any](openings string, run func(*Call, *G) error) Definition {
 }
 
 // SyntaxError points at the place where a statement stopped making sense.
-type SyntaxError struct{ message string }
+type SyntaxError struct{ message, place string }
 
 func (e *SyntaxError) Error() string { return e.message }
 
 func syntaxError(text string, err error) error {
 	located, ok := errors.AsType[participle.Error](err)
 	if !ok {
-		return &SyntaxError{err.Error()}
+		return &SyntaxError{message: err.Error()}
 	}
-	offset := min(located.Position().Offset, len(text))
-	place := "at the end of the statement"
+	return SyntaxErrorAt(text, located.Position().Offset, located.Message())
+}
+
+// SyntaxErrorAt blames the text from an offset on.
+func SyntaxErrorAt(text string, offset int, reason string) error {
+	place, near := "at the end of the statement", ""
 	if offset < len(text) {
 		before := text[:offset]
-		place = fmt.Sprintf("at line %d, column %d, near %.30q", strings.Count(before, "\n")+1,
-			utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])+1, text[offset:])
+		place = fmt.Sprintf("at line %d, column %d", strings.Count(before, "\n")+1,
+			utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])+1)
+		near = fmt.Sprintf(", near %.30q", text[offset:])
 	}
-	return &SyntaxError{fmt.Sprintf("syntax error %s: %.200s", place, located.Message())}
+	if reason != "" {
+		reason = fmt.Sprintf(": %.200s", reason)
+	}
+	return &SyntaxError{"syntax error " + place + near + reason, place}
 }
 
 // Flag spells a truth value in a result.

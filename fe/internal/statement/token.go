@@ -28,19 +28,29 @@ type Token struct {
 // Is reports whether the token is the given keyword or mark.
 func (t Token) Is(text string) bool { return strings.EqualFold(t.Text, text) }
 
+// Unquoted returns the text that the token stands for.
+func (t Token) Unquoted() string { return unquote(t.Text) }
+
 // Tokens splits SQL text as MySQL does, and leaves out space and comments.
 // An unclosed quote becomes a mark that holds the rest, which no grammar accepts.
 func Tokens(text string) iter.Seq[Token] {
 	return func(yield func(Token) bool) {
-		for start := 0; start < len(text); {
-			kind, length := scan(text[start:])
-			end := start + length
-			if kind != 0 && !yield(Token{Kind: kind, Text: text[start:end], Start: start, End: end}) {
-				return
-			}
-			start = end
+		for token := TokenAt(text, 0); token.Text != "" && yield(token); {
+			token = TokenAt(text, token.End)
 		}
 	}
+}
+
+// TokenAt returns the first token from an offset on, which is empty at the end of the text.
+func TokenAt(text string, start int) Token {
+	for start < len(text) {
+		kind, length := scan(text[start:])
+		if kind != 0 {
+			return Token{Kind: kind, Text: text[start : start+length], Start: start, End: start + length}
+		}
+		start += length
+	}
+	return Token{Start: start, End: start}
 }
 
 // scan measures the token at the front of text. Kind 0 is space or a comment.

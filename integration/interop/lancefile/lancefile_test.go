@@ -5,7 +5,8 @@ package lancefile
 import (
 	"encoding/json"
 	"flag"
-	"math"
+	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,25 +36,39 @@ func TestMixedDataIsAboutAsSmall(t *testing.T) {
 	}
 }
 
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// cost is in seconds. CPU counts all threads, in user and kernel mode.
+type cost struct{ Wall, CPU float64 }
+
+func clocks(b *testing.B) cost {
+	var usage syscall.Rusage
+	check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return cost{float64(time.Now().UnixMicro()) / 1e6, float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9}
+}
+
 // BenchmarkAgainstSDK times both readers on the SDK's files. Each side reports
-// its best run, which a busy machine disturbs least.
+// its median run.
 func BenchmarkAgainstSDK(b *testing.B) {
 	root := b.TempDir()
 	sdk(b, "generate-mixed", root, "500000")
 	for _, c := range listCases(b, root) {
-		var theirs map[string]float64
+		var theirs map[string]cost
 		check(b, json.Unmarshal(sdk(b, "measure", string(c), "15"), &theirs))
 		d, rows := c.open(b, "theirs.lance"), c.rows(b)
 		compare := func(name string, run func(b *testing.B)) {
 			b.Run(c.name()+"/"+name, func(b *testing.B) {
-				best := math.Inf(1)
+				var walls, cpus []float64
 				for b.Loop() {
-					start := time.Now()
+					start := clocks(b)
 					run(b)
-					best = min(best, time.Since(start).Seconds())
+					end := clocks(b)
+					walls, cpus = append(walls, end.Wall-start.Wall), append(cpus, end.CPU-start.CPU)
 				}
-				b.ReportMetric(1000*best, "best-ms")
-				b.ReportMetric(1000*theirs[name], "sdk-best-ms")
+				b.ReportMetric(1000*median(walls), "ms")
+				b.ReportMetric(1000*theirs[name].Wall, "sdk-ms")
+				b.ReportMetric(1000*median(cpus), "cpu-ms")
+				b.ReportMetric(1000*theirs[name].CPU, "sdk-cpu-ms")
 			})
 		}
 		compare("scan", func(b *testing.B) {

@@ -10,6 +10,7 @@ import json
 import sys
 import time
 from pathlib import Path
+from statistics import median
 from typing import Callable
 
 import lance
@@ -99,19 +100,20 @@ def check(root: Path) -> None:
     print(json.dumps({folder.name: check_case(folder) for folder in sorted(root.iterdir())}))
 
 
-def best_seconds(run: Callable[[], object], repeats: int) -> float:
-    times = []
+def median_seconds(run: Callable[[], object], repeats: int) -> dict[str, float]:
+    wall, cpu = [], []
     for _ in range(repeats):
-        start = time.perf_counter()
+        wall_start, cpu_start = time.perf_counter(), time.process_time()
         run()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        wall.append(time.perf_counter() - wall_start)
+        cpu.append(time.process_time() - cpu_start)
+    return {"Wall": median(wall), "CPU": median(cpu)}
 
 
 def measure(folder: Path, repeats: int) -> None:
     dataset, rows = lance.dataset(folder / "theirs.lance"), json.loads((folder / "rows.json").read_text())
-    print(json.dumps({"scan": best_seconds(lambda: sum(len(b) for b in dataset.to_batches()), repeats),
-                      "take": best_seconds(lambda: dataset.take(rows), repeats)}))
+    print(json.dumps({"scan": median_seconds(lambda: sum(len(b) for b in dataset.to_batches()), repeats),
+                      "take": median_seconds(lambda: dataset.take(rows), repeats)}))
 
 
 if __name__ == "__main__":

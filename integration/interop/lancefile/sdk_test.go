@@ -36,7 +36,7 @@ func sdk(t testing.TB, args ...string) []byte {
 	}
 	var complaints bytes.Buffer
 	command := exec.CommandContext(t.Context(), python, append([]string{"-B", "sdk.py"}, args...)...)
-	command.Stderr = &complaints
+	command.Env, command.Stderr = append(os.Environ(), "LANCE_CPU_THREADS=2"), &complaints
 	out, err := command.Output()
 	if err != nil {
 		t.Fatalf("sdk.py %v: %v\n%s", args, err, &complaints)

@@ -62,6 +62,7 @@ func TestVectorIndexSurvivesUpkeepByBothSides(t *testing.T) {
 			add := func(n int) {
 				vectors := clustered(uint64(rows+1), n, 16)
 				vectors[2], vectors[3][0], vectors[4] = nil, float32(math.NaN()), make([]float32, 16)
+				vectors[5][1], vectors[6] = float32(math.Inf(-1)), vectors[7]
 				tb.append(rows, vectors)
 				rows += n
 			}

@@ -1,0 +1,143 @@
+package tiering
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pause"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/lance"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Upkeep compacts the dataset and extends its indexes. Rounds may run beside it.
+func (s *Service) Upkeep(ctx context.Context, request *pb.UpkeepRequest) (*pb.UpkeepResponse, error) {
+	if err := s.Fence.Admit(request.Caller); err != nil {
+		return nil, err
+	}
+	// Compacting first spares rewriting the new index segments, and extending first lets more merge.
+	steps := []func(context.Context, *lance.Dataset, *pb.UpkeepRequest) error{compact, extendAll}
+	if request.Thorough {
+		slices.Reverse(steps)
+	}
+	var failures error
+	for _, step := range steps {
+		dataset, err := s.Datasets.Latest(ctx, request.Location)
+		if err == nil {
+			err = mayKeepUp(dataset, request)
+		}
+		if err != nil {
+			failures = errors.Join(failures, err)
+			break
+		}
+		failures = errors.Join(failures, step(ctx, dataset, request))
+	}
+	if errors.Is(failures, lance.ErrOutcomeUnknown) {
+		return nil, rpc.Errorf(rpc.OutcomeUnknown, "%v", failures)
+	}
+	return new(pb.UpkeepResponse), failures
+}
+
+// mayKeepUp is checked on the very manifest that each commit builds on.
+func mayKeepUp(base *lance.Dataset, request *pb.UpkeepRequest) error {
+	progress, err := lake.OwnProgress(base, lake.OwnerOf(request.Caller, request.Location.Table))
+	if err == nil && request.Attempt <= progress.RevokedUpkeep {
+		return rpc.Errorf(rpc.Aborted, "upkeep has given way to an index job")
+	}
+	return err
+}
+
+func compact(ctx context.Context, dataset *lance.Dataset, request *pb.UpkeepRequest) error {
+	fragments := dataset.Fragments()
+	full := fullRows(fragments, request.FragmentRows)
+	options := lance.CompactOptions{RowsPerFragment: int(full), MergeBelow: int(full), Check: func(base *lance.Dataset) error {
+		pause.At("upkeep.compacting")
+		return mayKeepUp(base, request)
+	}}
+	if !request.Thorough {
+		indexes, err := dataset.Indexes(ctx)
+		if err != nil {
+			return err
+		}
+		if options.MergeBelow = int(mergeBelow(pieces(fragments, indexes), full)); options.MergeBelow == 0 {
+			return nil
+		}
+	}
+	if _, err := dataset.Compact(ctx, options); err != nil {
+		return fmt.Errorf("compact: %w", err)
+	}
+	return nil
+}
+
+func extendAll(ctx context.Context, dataset *lance.Dataset, request *pb.UpkeepRequest) error {
+	indexes, failures := dataset.Indexes(ctx)
+	for _, index := range indexes {
+		if !maintainable(index) || index.UnindexedRows == 0 && (!request.Thorough || len(index.Segments) == 1) {
+			continue
+		}
+		// An index in a layout that we cannot write is left to the tool that made it.
+		if err := extend(ctx, dataset, index, request); err != nil && !errors.Is(err, lance.ErrUnsupported) {
+			failures = errors.Join(failures, fmt.Errorf("extend index %s: %w", index.Name, err))
+		}
+	}
+	return failures
+}
+
+func extend(ctx context.Context, dataset *lance.Dataset, index lance.Index, request *pb.UpkeepRequest) error {
+	built, err := dataset.ExtendIndex(ctx, index.Name, lance.ExtendOptions{OneSegment: request.Thorough})
+	if err != nil {
+		return err
+	}
+	pause.At("upkeep.extended")
+	_, err = dataset.Commit(ctx, lance.Change{AddIndex: built, Check: func(base *lance.Dataset) error {
+		if err := mayKeepUp(base, request); err != nil {
+			return err
+		}
+		return stillThere(ctx, base, index)
+	}})
+	if err != nil && !errors.Is(err, lance.ErrOutcomeUnknown) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
+		defer cancel()
+		_ = dataset.DiscardIndex(ctx, built) // cleanup gets what this misses
+	}
+	return err
+}
+
+// stillThere keeps an extension from bringing back an index that another tool has dropped or replaced.
+func stillThere(ctx context.Context, base *lance.Dataset, index lance.Index) error {
+	indexes, err := base.Indexes(ctx)
+	if err != nil || slices.ContainsFunc(indexes, func(now lance.Index) bool {
+		return slices.EqualFunc(now.Segments, index.Segments, func(a, b lance.Segment) bool { return a.UUID == b.UUID })
+	}) {
+		return err
+	}
+	return fmt.Errorf("%w: another tool changed the index meanwhile", lance.ErrConflict)
+}
+
+// CleanLake removes expired versions, their files, and the files of rounds that never committed.
+func (s *Service) CleanLake(ctx context.Context, request *pb.CleanLakeRequest) (*pb.CleanLakeResponse, error) {
+	if err := s.Fence.Admit(request.Caller); err != nil {
+		return nil, err
+	}
+	dataset, err := s.Datasets.Latest(ctx, request.Location)
+	if err != nil {
+		return nil, err
+	}
+	progress, err := lake.OwnProgress(dataset, lake.OwnerOf(request.Caller, request.Location.Table))
+	if err != nil {
+		return nil, err
+	}
+	_, err = dataset.Cleanup(ctx, lance.CleanupOptions{
+		Before: time.UnixMicro(request.Before), KeepFrom: max(request.KeepFrom, 1),
+		Abandoned: func(label string) bool { return overtaken(label, progress) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	versions, err := dataset.Versions(ctx)
+	return &pb.CleanLakeResponse{VersionsLeft: int64(len(versions))}, err
+}
