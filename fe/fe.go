@@ -1,2 +1,201 @@
-// Package fe runs a Pennon frontend: the node that replicates the cluster's state and speaks SQL.
+// Package fe runs a Pennon frontend: the node that replicates the cluster's state and takes SQL.
 package fe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/consensus"
+	"github.com/pennondb/pennon/fe/internal/env"
+	"github.com/pennondb/pennon/fe/internal/load"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/sqlserver"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/fe/internal/web"
+	"github.com/pennondb/pennon/internal/datadir"
+	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/node"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/lance/store"
+	"github.com/pennondb/pennon/raftlog"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Config describes one frontend.
+type Config struct {
+	Name string
+	Dir  string
+	// Each address is HOST:PORT, or a port on Bind, which defaults to loopback. Gossip takes both TCP and UDP.
+	MySQL, HTTP, RPC, Raft, Gossip string
+	Bind                           string
+	// Advertise is the host by which others reach the node, if not the one that it listens on.
+	Advertise string
+	// Join lists gossip addresses of other nodes.
+	Join []string
+	// BootstrapExpect is the number of frontends that form a new cluster. With 0 the node waits to be added to one.
+	BootstrapExpect int
+	// Warehouse is where tables tier to, and S3 how to reach it. Without one, tables are logs only.
+	Warehouse string
+	S3        store.S3Config
+	// Certs is a folder of certificates, which turns on TLS.
+	Certs string
+	// RootPassword is root's in a new cluster.
+	RootPassword string
+	// Insecure allows addresses beyond loopback without Certs or RootPassword, and MySQL clients without TLS.
+	Insecure bool
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+const raftFolder = "raft"
+
+// frontend is a node on its way up.
+type frontend struct {
+	Config
+	ports                  *node.Ports
+	mysql, http, rpc, raft net.Listener
+	env                    *env.Env
+	consensus              *consensus.Node
+}
+
+// Run serves until ctx ends or the node fails. Before it stops, it hands over and lets statements end.
+func Run(ctx context.Context, config Config) error {
+	f := &frontend{Config: config, ports: node.NewPorts(config.Bind, config.Advertise, config.Certs, config.Insecure)}
+	defer f.ports.Close()
+	f.Logger = cmp.Or(f.Logger, slog.Default())
+	f.mysql, f.http, f.rpc, f.raft = f.ports.Open("mysql", f.MySQL), f.ports.Open("http", f.HTTP), f.ports.Open("rpc", f.RPC), f.ports.Open("raft", f.Raft)
+	gossipAddress := f.ports.Reserve("gossip", f.Gossip)
+	if err := cmp.Or(f.ports.Err(), f.check()); err != nil {
+		return err
+	}
+	dir, err := datadir.Open(f.Dir, rpc.Frontend)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	gossip, err := rpc.StartGossip(f.ports.Network, rpc.Member{
+		Node: dir.Identity.Node, Name: f.Name, Role: rpc.Frontend, Started: time.Now().UnixMicro(),
+		RPC: f.ports.Advertised(f.rpc), HTTP: f.ports.Advertised(f.http), MySQL: f.ports.Advertised(f.mysql), Raft: f.ports.Advertised(f.raft),
+	}, gossipAddress, node.Seeds(f.Join), f.Logger)
+	if err != nil {
+		return err
+	}
+	defer gossip.Close()
+	if err := f.openLog(dir, gossip); err != nil {
+		return err
+	}
+	defer f.env.Directory.Pool.Close()
+	defer f.env.Directory.Raft.Close()
+	return f.serve(ctx)
+}
+
+func (f *frontend) check() error {
+	switch {
+	case f.Name == "" || f.Dir == "":
+		return errors.New("a frontend needs a name and a data folder")
+	case f.ports.Exposed && f.RootPassword == "" && !f.Insecure:
+		return errors.New("an address beyond loopback needs a password for root: give --root-password-file, or --insecure")
+	case f.Warehouse == "":
+		return nil
+	}
+	if _, err := store.Open(f.Warehouse, f.S3); err != nil {
+		return fmt.Errorf("--warehouse: %w", err)
+	}
+	return nil
+}
+
+func (f *frontend) openLog(dir *datadir.Dir, gossip *rpc.Gossip) (err error) {
+	machine, network := newMachine(), f.ports.Network
+	directory := &member.Directory{Self: dir.Identity.Node, Current: machine.View, Gossip: gossip.Members, Pool: &rpc.Pool{Network: network}, Logger: f.Logger}
+	directory.Raft, err = raftlog.Open(raftlog.Config{
+		ID: directory.Self, Dir: filepath.Join(dir.Path, raftFolder), Listener: network.Guard(f.raft), Dial: network.Dial, Logger: f.Logger,
+		Resolve: func(id string) (string, bool) {
+			known := directory.Frontend(id)
+			return known.GetRaft(), known != nil
+		},
+	}, machine)
+	if err != nil {
+		return err
+	}
+	f.consensus = consensus.New(directory.Self, directory.Raft, machine, directory.DialFrontend)
+	f.env = &env.Env{Log: f.consensus, Directory: directory, Datasets: lake.NewDatasets(), Logger: f.Logger, S3: &pb.S3Access{
+		Endpoint: f.S3.Endpoint, Region: f.S3.Region, AccessKey: f.S3.AccessKey, SecretKey: f.S3.SecretKey, SessionToken: f.S3.SessionToken, VirtualHosted: !f.S3.PathStyle,
+	}}
+	return nil
+}
+
+type (
+	consensusService = consensus.Service
+	loadService      = load.Service
+)
+
+func (f *frontend) serve(stopping context.Context) (failure error) {
+	ctx, end := context.WithCancel(context.WithoutCancel(stopping))
+	var running sync.WaitGroup
+	defer running.Wait()
+	c, directory := newCapabilities(f.env, f.Config), f.env.Directory
+
+	peers := rpc.NewServer(f.ports.Network, f.Logger)
+	pb.RegisterFrontendServiceServer(peers, struct {
+		*consensusService
+		*loadService
+	}{f.consensus.Service(), c.loads})
+	pb.RegisterLeaseServiceServer(peers, &f.env.Leases)
+	running.Go(func() { _ = peers.Serve(f.rpc) }) // it ends only when it is stopped
+	defer peers.Stop()
+	defer end()
+
+	var loops []func(context.Context, state.Term)
+	for _, capability := range c.all {
+		loops = append(loops, capability.Lead)
+	}
+	running.Go(func() { f.consensus.Lead(ctx, loops...) })
+	if f.BootstrapExpect > 0 {
+		running.Go(func() {
+			f.consensus.Bootstrap(ctx, f.BootstrapExpect, func() []rpc.Member { return directory.Gossip(rpc.Frontend) }, f.Logger)
+		})
+	}
+	clientTLS := f.ports.Network.Certs.ForClients()
+	clients := sqlserver.New(sqlserver.Config{
+		Env: f.env, Queries: c.queries, Loads: c.loads, Statements: c.statements, TLS: clientTLS, RequireTLS: clientTLS != nil && !f.Insecure,
+	})
+	accepting := make(chan struct{})
+	go func() {
+		defer close(accepting)
+		clients.Serve(ctx, f.mysql)
+	}()
+	site := &web.Site{Env: f.env, Statements: statement.NewRouter(c.statements), Connections: clients.Connections}
+	stopHTTP := f.ports.ServeHTTP(f.http, site.Handler(), f.Logger)
+	f.Logger.Info("frontend started", "name", f.Name, "mysql", f.mysql.Addr(), "http", f.http.Addr())
+
+	select {
+	case <-stopping.Done():
+	case failure = <-directory.Raft.Failed():
+	}
+	draining, stopDraining := context.WithTimeout(ctx, node.DrainTimeout)
+	defer stopDraining()
+	_ = f.mysql.Close()
+	<-accepting
+	f.handOver(draining)
+	clients.Drain(draining)
+	stopHTTP(draining)
+	return failure
+}
+
+func (f *frontend) handOver(ctx context.Context) {
+	directory := f.env.Directory
+	if leader, _ := directory.Raft.Leader(); leader != directory.Self {
+		return
+	}
+	if successor := directory.Successor(ctx, directory.Self, ""); successor != "" {
+		f.Logger.Info("handing over", "error", directory.Raft.HandOver(ctx, successor))
+	}
+}

@@ -3,7 +3,6 @@ package raftlog
 import (
 	"context"
 	"errors"
-	"net"
 	"slices"
 	"syscall"
 	"time"
@@ -42,7 +41,7 @@ func (l *Log) awaitExit(peer string, cancel <-chan struct{}) bool {
 		}
 	}()
 	for reached := false; ctx.Err() == nil; {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", l.addressOf(peer))
+		conn, err := l.config.Dial(ctx, l.addressOf(peer))
 		if reached && errors.Is(err, syscall.ECONNREFUSED) {
 			return true
 		}
@@ -76,7 +75,7 @@ func (l *Log) addressOf(id string) string {
 // standForElection lets survivors stand one after another, so that they do not
 // split the vote, and one whose log is too short gives way to the next.
 func (l *Log) standForElection(dead string) {
-	survivors := slices.DeleteFunc(l.Peers(), func(p Peer) bool { return p.ID == dead })
+	survivors := slices.DeleteFunc(l.Peers(), func(p Peer) bool { return p.ID == dead || p.Learner })
 	rank := slices.IndexFunc(survivors, func(p Peer) bool { return p.ID == l.config.ID })
 	select {
 	case <-time.After(time.Duration(rank) * l.config.Timeout / 6):

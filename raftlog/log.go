@@ -4,6 +4,7 @@
 package raftlog
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -39,10 +40,12 @@ type StateMachine interface {
 	Restore(io.Reader) error
 }
 
-// Peer is a voting member.
+// Peer is a member.
 type Peer struct {
 	ID      string
 	Address string
+	// Learner marks one that follows the log and has no vote.
+	Learner bool
 }
 
 // Config describes one member.
@@ -52,6 +55,8 @@ type Config struct {
 	Dir string
 	// Listener takes Raft connections. The Log closes it.
 	Listener net.Listener
+	// Dial opens a connection to a peer's Listener. The default is plain TCP.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Resolve gives a peer's current address, if it is known. It may be nil.
 	Resolve func(id string) (address string, ok bool)
 	// Timeout is how long a silent leader keeps office. The default is 1 s.
@@ -80,6 +85,11 @@ type Log struct {
 
 // Open restores machine from Dir and starts following the log.
 func Open(config Config, machine StateMachine) (*Log, error) {
+	if config.Dial == nil {
+		config.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+	}
 	if config.Timeout == 0 {
 		config.Timeout = time.Second
 	}
@@ -114,23 +124,31 @@ func Open(config Config, machine StateMachine) (*Log, error) {
 	return l, nil
 }
 
-func (l *Log) start(logger hclog.Logger) (err error) {
-	if err := os.MkdirAll(l.config.Dir, 0o700); err != nil {
-		return err
+func openStores(dir string, logger hclog.Logger) (*raftboltdb.BoltStore, raft.SnapshotStore, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, nil, err
 	}
-	l.store, err = raftboltdb.New(raftboltdb.Options{
-		Path: filepath.Join(l.config.Dir, "log.db"),
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err := raftboltdb.New(raftboltdb.Options{
+		Path: filepath.Join(dir, "log.db"),
 		// Syncing the freelist would rewrite all of it on every commit.
 		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 	})
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(l.config.Dir, 2, logger)
-	if err != nil {
-		return err
+	if err := errors.Join(syncDir(dir), syncDir(filepath.Dir(dir))); err != nil {
+		return nil, nil, errors.Join(err, store.Close())
 	}
-	if err := errors.Join(syncDir(l.config.Dir), syncDir(filepath.Dir(l.config.Dir))); err != nil {
+	return store, snapshots, nil
+}
+
+func (l *Log) start(logger hclog.Logger) (err error) {
+	var snapshots raft.SnapshotStore
+	if l.store, snapshots, err = openStores(l.config.Dir, logger); err != nil {
 		return err
 	}
 	cached, err := raft.NewLogCache(512, monotonicStore{l.store})
@@ -189,7 +207,7 @@ func (l *Log) Bootstrap(peers []Peer) error {
 func (l *Log) Peers() []Peer {
 	var peers []Peer
 	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
-		peers = append(peers, Peer{ID: string(server.ID), Address: string(server.Address)})
+		peers = append(peers, Peer{ID: string(server.ID), Address: string(server.Address), Learner: server.Suffrage != raft.Voter})
 	}
 	return peers
 }

@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"context"
 	"errors"
 	"net"
 	"time"
@@ -18,7 +19,7 @@ type transport struct {
 
 func newTransport(config Config, logger hclog.Logger, replicatesTo func(string, uint64) bool) *transport {
 	return &transport{replicatesTo: replicatesTo, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream:                streamLayer{config.Listener},
+		Stream:                streamLayer{config.Listener, config.Dial},
 		ServerAddressProvider: addressProvider(config.Resolve),
 		Logger:                logger,
 		MaxPool:               3,
@@ -45,10 +46,15 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	}
 }
 
-type streamLayer struct{ net.Listener }
+type streamLayer struct {
+	net.Listener
+	dial func(context.Context, string) (net.Conn, error)
+}
 
-func (streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	return net.DialTimeout("tcp", string(address), timeout)
+func (s streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return s.dial(ctx, string(address))
 }
 
 type addressProvider func(id string) (string, bool)

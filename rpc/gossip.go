@@ -55,7 +55,7 @@ const rejoinInterval = 250 * time.Millisecond
 
 // StartGossip listens on address, and keeps trying the seeds that it cannot
 // see, so nodes may start in any order and a healed partition merges.
-func StartGossip(self Member, address string, seeds []string, log *slog.Logger) (*Gossip, error) {
+func StartGossip(network Network, self Member, address string, seeds []string, log *slog.Logger) (*Gossip, error) {
 	bind, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("gossip address: %w", err)
@@ -73,6 +73,16 @@ func StartGossip(self Member, address string, seeds []string, log *slog.Logger) 
 	config.Name = fmt.Sprintf("%s-%d", self.Node, self.Started)
 	config.Label = "pennon"
 	config.BindAddr, config.BindPort, config.AdvertisePort = bind.IP.String(), bind.Port, bind.Port
+	if network.Advertise != "" {
+		advertised, err := net.ResolveIPAddr("ip", network.Advertise)
+		if err != nil {
+			return nil, fmt.Errorf("the address to advertise: %w", err)
+		}
+		config.AdvertiseAddr = advertised.IP.String()
+	}
+	if network.Certs != nil {
+		config.SecretKey = network.Certs.gossipKey
+	}
 	config.TCPTimeout = 2 * time.Second
 	config.GossipInterval = 100 * time.Millisecond
 	config.PushPullInterval = 5 * time.Second
@@ -92,9 +102,13 @@ func StartGossip(self Member, address string, seeds []string, log *slog.Logger) 
 
 func (g *Gossip) keepJoined(ctx context.Context, seed string) {
 	for joined := false; ; {
-		if resolved, err := net.ResolveTCPAddr("tcp", seed); err == nil && (!joined || !g.view.has(resolved.String())) {
-			_, err = g.list.Join([]string{seed})
-			joined = err == nil
+		// A name may stand for several nodes.
+		host, port, _ := net.SplitHostPort(seed)
+		hosts, _ := net.DefaultResolver.LookupHost(ctx, host)
+		missing := slices.DeleteFunc(hosts, func(host string) bool { return joined && g.view.has(net.JoinHostPort(host, port)) })
+		for _, host := range missing {
+			_, err := g.list.Join([]string{net.JoinHostPort(host, port)})
+			joined = joined || err == nil
 		}
 		select {
 		case <-ctx.Done():

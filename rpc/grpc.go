@@ -2,13 +2,16 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 )
@@ -23,7 +26,7 @@ const (
 
 // NewServer returns a gRPC server whose handlers' errors keep their Code.
 // A handler that panics fails its call, not the node.
-func NewServer(log *slog.Logger) *grpc.Server {
+func NewServer(network Network, log *slog.Logger) *grpc.Server {
 	finish := func(method string, err *error) {
 		if cause := recover(); cause != nil {
 			log.Error("call panicked", "method", method, "cause", cause, "stack", string(debug.Stack()))
@@ -32,6 +35,9 @@ func NewServer(log *slog.Logger) *grpc.Server {
 		*err = toStatus(*err)
 	}
 	return grpc.NewServer(
+		grpc.Creds(transportCredentials(network.Certs.forPeers())),
+		// Workers keep their grown stacks from call to call.
+		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.StaticStreamWindowSize(streamWindowBytes),
 		grpc.StaticConnWindowSize(connWindowBytes),
@@ -49,8 +55,17 @@ func NewServer(log *slog.Logger) *grpc.Server {
 	)
 }
 
+func transportCredentials(config *tls.Config) credentials.TransportCredentials {
+	if config == nil {
+		return insecure.NewCredentials()
+	}
+	return credentials.NewTLS(config)
+}
+
 // Pool keeps one connection per address. The zero value is ready to use.
 type Pool struct {
+	Network Network
+
 	mu     sync.Mutex
 	conns  map[string]*grpc.ClientConn
 	closed bool
@@ -79,7 +94,8 @@ func (p *Pool) dial(address string) (*grpc.ClientConn, error) {
 		return conn, nil
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithTransportCredentials(transportCredentials(p.Network.Certs.forPeers())),
+		grpc.WithContextDialer(p.Network.dialPlain),
 		grpc.WithNoProxy(),
 		grpc.WithStaticStreamWindowSize(streamWindowBytes),
 		grpc.WithStaticConnWindowSize(connWindowBytes),

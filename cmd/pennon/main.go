@@ -46,7 +46,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, command.CommandPath())
 	})
-	root.AddCommand(demoCommand(), localCommand(), sqlCommand(), loadCommand(), s3Command())
+	root.AddCommand(demoCommand(), localCommand(), feCommand(), beCommand(), sqlCommand(), loadCommand(), s3Command())
 	return root
 }
 

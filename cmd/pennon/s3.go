@@ -30,7 +30,7 @@ PENNON_S3_SECRET_KEY.`,
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			keys, err := endpointKeys(credentialsFile)
+			keys, err := endpointKeys("--credentials-file", credentialsFile)
 			if err != nil {
 				return err
 			}
@@ -47,11 +47,11 @@ PENNON_S3_SECRET_KEY.`,
 	return command
 }
 
-func endpointKeys(path string) (localcluster.Keys, error) {
+func endpointKeys(flag, path string) (localcluster.Keys, error) {
 	if path == "" {
 		keys := localcluster.Keys{AccessKey: os.Getenv("PENNON_S3_ACCESS_KEY"), SecretKey: os.Getenv("PENNON_S3_SECRET_KEY")}
 		if keys.AccessKey == "" || keys.SecretKey == "" {
-			return keys, errors.New("give --credentials-file, or set PENNON_S3_ACCESS_KEY and PENNON_S3_SECRET_KEY")
+			return keys, fmt.Errorf("give %s, or set PENNON_S3_ACCESS_KEY and PENNON_S3_SECRET_KEY", flag)
 		}
 		return keys, nil
 	}

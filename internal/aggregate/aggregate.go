@@ -54,6 +54,9 @@ const StateBytes = 128
 // Size is about the memory that the state takes.
 func (s *State) Size() int64 { return StateBytes + sqlexpr.Size(s.value) }
 
+// IsEmpty reports whether the state has seen nothing.
+func (s *State) IsEmpty() bool { return s.count == 0 }
+
 // AddCount counts rows for Count.
 func (s *State) AddCount(rows int64) { s.count += rows }
 

@@ -36,6 +36,40 @@ func Of(batches ...arrow.RecordBatch) Seq {
 	}
 }
 
+// Write takes a batch.
+type Write = func(arrow.RecordBatch) error
+
+var errStopped = errors.New("the reader stopped")
+
+// Push streams what produce writes. produce must return the errors of write.
+func Push(produce func(write Write) error) Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		stopped := false
+		err := produce(func(b arrow.RecordBatch) error {
+			if stopped = stopped || !yield(b, nil); stopped {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !stopped {
+			yield(nil, err)
+		}
+	}
+}
+
+// Drain writes each batch, until either side fails.
+func Drain(batches Seq, write Write) error {
+	for b, err := range batches {
+		if err == nil {
+			err = write(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Size is the memory that a batch holds on to.
 func Size(b arrow.RecordBatch) (size int64) {
 	for _, column := range b.Columns() {

@@ -111,6 +111,7 @@ func (l layout) describe(binary, dir string, keys Keys) Info {
 		node.Command = []string{
 			binary, "be", "--name", node.Name, "--dir", filepath.Join(dir, node.Name), "--http", node.HTTP,
 			"--rpc", l.address(backendRPC, i), "--gossip", l.address(backendGossip, i), "--join", join,
+			"--files-dir", filepath.Join(dir, "files"),
 		}
 		info.Backends = append(info.Backends, node)
 	}

@@ -61,8 +61,9 @@ type StatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// The frontend has Raft state, so a cluster exists.
-	Formed        bool   `protobuf:"varint,2,opt,name=formed,proto3" json:"formed,omitempty"`
-	AppliedIndex  uint64 `protobuf:"varint,3,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	Formed        bool     `protobuf:"varint,2,opt,name=formed,proto3" json:"formed,omitempty"`
+	AppliedIndex  uint64   `protobuf:"varint,3,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	Commands      []string `protobuf:"bytes,4,rep,name=commands,proto3" json:"commands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +119,138 @@ func (x *StatusResponse) GetAppliedIndex() uint64 {
 	return 0
 }
 
+func (x *StatusResponse) GetCommands() []string {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+type HandOverRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The frontend that is to step down, and its successor, which may be left open.
+	From          string `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To            string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HandOverRequest) Reset() {
+	*x = HandOverRequest{}
+	mi := &file_frontend_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HandOverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HandOverRequest) ProtoMessage() {}
+
+func (x *HandOverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_frontend_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HandOverRequest.ProtoReflect.Descriptor instead.
+func (*HandOverRequest) Descriptor() ([]byte, []int) {
+	return file_frontend_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HandOverRequest) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *HandOverRequest) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+type HandOverResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HandOverResponse) Reset() {
+	*x = HandOverResponse{}
+	mi := &file_frontend_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HandOverResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HandOverResponse) ProtoMessage() {}
+
+func (x *HandOverResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_frontend_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HandOverResponse.ProtoReflect.Descriptor instead.
+func (*HandOverResponse) Descriptor() ([]byte, []int) {
+	return file_frontend_proto_rawDescGZIP(), []int{3}
+}
+
+type RequireAdminResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequireAdminResponse) Reset() {
+	*x = RequireAdminResponse{}
+	mi := &file_frontend_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequireAdminResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequireAdminResponse) ProtoMessage() {}
+
+func (x *RequireAdminResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_frontend_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequireAdminResponse.ProtoReflect.Descriptor instead.
+func (*RequireAdminResponse) Descriptor() ([]byte, []int) {
+	return file_frontend_proto_rawDescGZIP(), []int{4}
+}
+
 type ReadIndexRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -126,7 +259,7 @@ type ReadIndexRequest struct {
 
 func (x *ReadIndexRequest) Reset() {
 	*x = ReadIndexRequest{}
-	mi := &file_frontend_proto_msgTypes[2]
+	mi := &file_frontend_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -138,7 +271,7 @@ func (x *ReadIndexRequest) String() string {
 func (*ReadIndexRequest) ProtoMessage() {}
 
 func (x *ReadIndexRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[2]
+	mi := &file_frontend_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -151,7 +284,7 @@ func (x *ReadIndexRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadIndexRequest.ProtoReflect.Descriptor instead.
 func (*ReadIndexRequest) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{2}
+	return file_frontend_proto_rawDescGZIP(), []int{5}
 }
 
 type ReadIndexResponse struct {
@@ -163,7 +296,7 @@ type ReadIndexResponse struct {
 
 func (x *ReadIndexResponse) Reset() {
 	*x = ReadIndexResponse{}
-	mi := &file_frontend_proto_msgTypes[3]
+	mi := &file_frontend_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -175,7 +308,7 @@ func (x *ReadIndexResponse) String() string {
 func (*ReadIndexResponse) ProtoMessage() {}
 
 func (x *ReadIndexResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[3]
+	mi := &file_frontend_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,7 +321,7 @@ func (x *ReadIndexResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadIndexResponse.ProtoReflect.Descriptor instead.
 func (*ReadIndexResponse) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{3}
+	return file_frontend_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReadIndexResponse) GetIndex() uint64 {
@@ -208,7 +341,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_frontend_proto_msgTypes[4]
+	mi := &file_frontend_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -220,7 +353,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[4]
+	mi := &file_frontend_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -233,7 +366,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{4}
+	return file_frontend_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Credentials) GetUser() string {
@@ -266,7 +399,7 @@ type BeginLoadRequest struct {
 
 func (x *BeginLoadRequest) Reset() {
 	*x = BeginLoadRequest{}
-	mi := &file_frontend_proto_msgTypes[5]
+	mi := &file_frontend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -278,7 +411,7 @@ func (x *BeginLoadRequest) String() string {
 func (*BeginLoadRequest) ProtoMessage() {}
 
 func (x *BeginLoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[5]
+	mi := &file_frontend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -291,7 +424,7 @@ func (x *BeginLoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginLoadRequest.ProtoReflect.Descriptor instead.
 func (*BeginLoadRequest) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{5}
+	return file_frontend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BeginLoadRequest) GetCredentials() *Credentials {
@@ -360,7 +493,7 @@ type CommitLoadRequest struct {
 
 func (x *CommitLoadRequest) Reset() {
 	*x = CommitLoadRequest{}
-	mi := &file_frontend_proto_msgTypes[6]
+	mi := &file_frontend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +505,7 @@ func (x *CommitLoadRequest) String() string {
 func (*CommitLoadRequest) ProtoMessage() {}
 
 func (x *CommitLoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[6]
+	mi := &file_frontend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +518,7 @@ func (x *CommitLoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitLoadRequest.ProtoReflect.Descriptor instead.
 func (*CommitLoadRequest) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{6}
+	return file_frontend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CommitLoadRequest) GetCluster() string {
@@ -412,7 +545,7 @@ type AbortLoadRequest struct {
 
 func (x *AbortLoadRequest) Reset() {
 	*x = AbortLoadRequest{}
-	mi := &file_frontend_proto_msgTypes[7]
+	mi := &file_frontend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +557,7 @@ func (x *AbortLoadRequest) String() string {
 func (*AbortLoadRequest) ProtoMessage() {}
 
 func (x *AbortLoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[7]
+	mi := &file_frontend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +570,7 @@ func (x *AbortLoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortLoadRequest.ProtoReflect.Descriptor instead.
 func (*AbortLoadRequest) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{7}
+	return file_frontend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AbortLoadRequest) GetCluster() string {
@@ -462,7 +595,7 @@ type EndLoadResponse struct {
 
 func (x *EndLoadResponse) Reset() {
 	*x = EndLoadResponse{}
-	mi := &file_frontend_proto_msgTypes[8]
+	mi := &file_frontend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +607,7 @@ func (x *EndLoadResponse) String() string {
 func (*EndLoadResponse) ProtoMessage() {}
 
 func (x *EndLoadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[8]
+	mi := &file_frontend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +620,7 @@ func (x *EndLoadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndLoadResponse.ProtoReflect.Descriptor instead.
 func (*EndLoadResponse) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{8}
+	return file_frontend_proto_rawDescGZIP(), []int{11}
 }
 
 type LoadStateRequest struct {
@@ -501,7 +634,7 @@ type LoadStateRequest struct {
 
 func (x *LoadStateRequest) Reset() {
 	*x = LoadStateRequest{}
-	mi := &file_frontend_proto_msgTypes[9]
+	mi := &file_frontend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +646,7 @@ func (x *LoadStateRequest) String() string {
 func (*LoadStateRequest) ProtoMessage() {}
 
 func (x *LoadStateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[9]
+	mi := &file_frontend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +659,7 @@ func (x *LoadStateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadStateRequest.ProtoReflect.Descriptor instead.
 func (*LoadStateRequest) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{9}
+	return file_frontend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LoadStateRequest) GetCredentials() *Credentials {
@@ -560,7 +693,7 @@ type LoadStateResponse struct {
 
 func (x *LoadStateResponse) Reset() {
 	*x = LoadStateResponse{}
-	mi := &file_frontend_proto_msgTypes[10]
+	mi := &file_frontend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +705,7 @@ func (x *LoadStateResponse) String() string {
 func (*LoadStateResponse) ProtoMessage() {}
 
 func (x *LoadStateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_frontend_proto_msgTypes[10]
+	mi := &file_frontend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +718,7 @@ func (x *LoadStateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadStateResponse.ProtoReflect.Descriptor instead.
 func (*LoadStateResponse) Descriptor() ([]byte, []int) {
-	return file_frontend_proto_rawDescGZIP(), []int{10}
+	return file_frontend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LoadStateResponse) GetState() TransactionState {
@@ -601,11 +734,17 @@ const file_frontend_proto_rawDesc = "" +
 	"\n" +
 	"\x0efrontend.proto\x12\x06pennon\x1a\n" +
 	"load.proto\x1a\vstate.proto\"\x0f\n" +
-	"\rStatusRequest\"a\n" +
+	"\rStatusRequest\"}\n" +
 	"\x0eStatusResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06formed\x18\x02 \x01(\bR\x06formed\x12#\n" +
-	"\rapplied_index\x18\x03 \x01(\x04R\fappliedIndex\"\x12\n" +
+	"\rapplied_index\x18\x03 \x01(\x04R\fappliedIndex\x12\x1a\n" +
+	"\bcommands\x18\x04 \x03(\tR\bcommands\"5\n" +
+	"\x0fHandOverRequest\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to\"\x12\n" +
+	"\x10HandOverResponse\"\x16\n" +
+	"\x14RequireAdminResponse\"\x12\n" +
 	"\x10ReadIndexRequest\")\n" +
 	"\x11ReadIndexResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"=\n" +
@@ -633,16 +772,18 @@ const file_frontend_proto_rawDesc = "" +
 	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x14\n" +
 	"\x05label\x18\x03 \x01(\tR\x05label\"C\n" +
 	"\x11LoadStateResponse\x12.\n" +
-	"\x05state\x18\x01 \x01(\x0e2\x18.pennon.TransactionStateR\x05state2\xb6\x03\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x18.pennon.TransactionStateR\x05state2\xb8\x04\n" +
 	"\x0fFrontendService\x127\n" +
 	"\x06Status\x12\x15.pennon.StatusRequest\x1a\x16.pennon.StatusResponse\x12+\n" +
 	"\aPropose\x12\x0f.pennon.Command\x1a\x0f.pennon.Outcome\x12@\n" +
-	"\tReadIndex\x12\x18.pennon.ReadIndexRequest\x1a\x19.pennon.ReadIndexResponse\x127\n" +
+	"\tReadIndex\x12\x18.pennon.ReadIndexRequest\x1a\x19.pennon.ReadIndexResponse\x12=\n" +
+	"\bHandOver\x12\x17.pennon.HandOverRequest\x1a\x18.pennon.HandOverResponse\x127\n" +
 	"\tBeginLoad\x12\x18.pennon.BeginLoadRequest\x1a\x10.pennon.LoadPlan\x12@\n" +
 	"\n" +
 	"CommitLoad\x12\x19.pennon.CommitLoadRequest\x1a\x17.pennon.EndLoadResponse\x12>\n" +
 	"\tAbortLoad\x12\x18.pennon.AbortLoadRequest\x1a\x17.pennon.EndLoadResponse\x12@\n" +
-	"\tLoadState\x12\x18.pennon.LoadStateRequest\x1a\x19.pennon.LoadStateResponseB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
+	"\tLoadState\x12\x18.pennon.LoadStateRequest\x1a\x19.pennon.LoadStateResponse\x12A\n" +
+	"\fRequireAdmin\x12\x13.pennon.Credentials\x1a\x1c.pennon.RequireAdminResponseB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
 
 var (
 	file_frontend_proto_rawDescOnce sync.Once
@@ -656,48 +797,55 @@ func file_frontend_proto_rawDescGZIP() []byte {
 	return file_frontend_proto_rawDescData
 }
 
-var file_frontend_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_frontend_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_frontend_proto_goTypes = []any{
-	(*StatusRequest)(nil),     // 0: pennon.StatusRequest
-	(*StatusResponse)(nil),    // 1: pennon.StatusResponse
-	(*ReadIndexRequest)(nil),  // 2: pennon.ReadIndexRequest
-	(*ReadIndexResponse)(nil), // 3: pennon.ReadIndexResponse
-	(*Credentials)(nil),       // 4: pennon.Credentials
-	(*BeginLoadRequest)(nil),  // 5: pennon.BeginLoadRequest
-	(*CommitLoadRequest)(nil), // 6: pennon.CommitLoadRequest
-	(*AbortLoadRequest)(nil),  // 7: pennon.AbortLoadRequest
-	(*EndLoadResponse)(nil),   // 8: pennon.EndLoadResponse
-	(*LoadStateRequest)(nil),  // 9: pennon.LoadStateRequest
-	(*LoadStateResponse)(nil), // 10: pennon.LoadStateResponse
-	(*CommitTransaction)(nil), // 11: pennon.CommitTransaction
-	(*AbortTransaction)(nil),  // 12: pennon.AbortTransaction
-	(TransactionState)(0),     // 13: pennon.TransactionState
-	(*Command)(nil),           // 14: pennon.Command
-	(*Outcome)(nil),           // 15: pennon.Outcome
-	(*LoadPlan)(nil),          // 16: pennon.LoadPlan
+	(*StatusRequest)(nil),        // 0: pennon.StatusRequest
+	(*StatusResponse)(nil),       // 1: pennon.StatusResponse
+	(*HandOverRequest)(nil),      // 2: pennon.HandOverRequest
+	(*HandOverResponse)(nil),     // 3: pennon.HandOverResponse
+	(*RequireAdminResponse)(nil), // 4: pennon.RequireAdminResponse
+	(*ReadIndexRequest)(nil),     // 5: pennon.ReadIndexRequest
+	(*ReadIndexResponse)(nil),    // 6: pennon.ReadIndexResponse
+	(*Credentials)(nil),          // 7: pennon.Credentials
+	(*BeginLoadRequest)(nil),     // 8: pennon.BeginLoadRequest
+	(*CommitLoadRequest)(nil),    // 9: pennon.CommitLoadRequest
+	(*AbortLoadRequest)(nil),     // 10: pennon.AbortLoadRequest
+	(*EndLoadResponse)(nil),      // 11: pennon.EndLoadResponse
+	(*LoadStateRequest)(nil),     // 12: pennon.LoadStateRequest
+	(*LoadStateResponse)(nil),    // 13: pennon.LoadStateResponse
+	(*CommitTransaction)(nil),    // 14: pennon.CommitTransaction
+	(*AbortTransaction)(nil),     // 15: pennon.AbortTransaction
+	(TransactionState)(0),        // 16: pennon.TransactionState
+	(*Command)(nil),              // 17: pennon.Command
+	(*Outcome)(nil),              // 18: pennon.Outcome
+	(*LoadPlan)(nil),             // 19: pennon.LoadPlan
 }
 var file_frontend_proto_depIdxs = []int32{
-	4,  // 0: pennon.BeginLoadRequest.credentials:type_name -> pennon.Credentials
-	11, // 1: pennon.CommitLoadRequest.commit:type_name -> pennon.CommitTransaction
-	12, // 2: pennon.AbortLoadRequest.abort:type_name -> pennon.AbortTransaction
-	4,  // 3: pennon.LoadStateRequest.credentials:type_name -> pennon.Credentials
-	13, // 4: pennon.LoadStateResponse.state:type_name -> pennon.TransactionState
+	7,  // 0: pennon.BeginLoadRequest.credentials:type_name -> pennon.Credentials
+	14, // 1: pennon.CommitLoadRequest.commit:type_name -> pennon.CommitTransaction
+	15, // 2: pennon.AbortLoadRequest.abort:type_name -> pennon.AbortTransaction
+	7,  // 3: pennon.LoadStateRequest.credentials:type_name -> pennon.Credentials
+	16, // 4: pennon.LoadStateResponse.state:type_name -> pennon.TransactionState
 	0,  // 5: pennon.FrontendService.Status:input_type -> pennon.StatusRequest
-	14, // 6: pennon.FrontendService.Propose:input_type -> pennon.Command
-	2,  // 7: pennon.FrontendService.ReadIndex:input_type -> pennon.ReadIndexRequest
-	5,  // 8: pennon.FrontendService.BeginLoad:input_type -> pennon.BeginLoadRequest
-	6,  // 9: pennon.FrontendService.CommitLoad:input_type -> pennon.CommitLoadRequest
-	7,  // 10: pennon.FrontendService.AbortLoad:input_type -> pennon.AbortLoadRequest
-	9,  // 11: pennon.FrontendService.LoadState:input_type -> pennon.LoadStateRequest
-	1,  // 12: pennon.FrontendService.Status:output_type -> pennon.StatusResponse
-	15, // 13: pennon.FrontendService.Propose:output_type -> pennon.Outcome
-	3,  // 14: pennon.FrontendService.ReadIndex:output_type -> pennon.ReadIndexResponse
-	16, // 15: pennon.FrontendService.BeginLoad:output_type -> pennon.LoadPlan
-	8,  // 16: pennon.FrontendService.CommitLoad:output_type -> pennon.EndLoadResponse
-	8,  // 17: pennon.FrontendService.AbortLoad:output_type -> pennon.EndLoadResponse
-	10, // 18: pennon.FrontendService.LoadState:output_type -> pennon.LoadStateResponse
-	12, // [12:19] is the sub-list for method output_type
-	5,  // [5:12] is the sub-list for method input_type
+	17, // 6: pennon.FrontendService.Propose:input_type -> pennon.Command
+	5,  // 7: pennon.FrontendService.ReadIndex:input_type -> pennon.ReadIndexRequest
+	2,  // 8: pennon.FrontendService.HandOver:input_type -> pennon.HandOverRequest
+	8,  // 9: pennon.FrontendService.BeginLoad:input_type -> pennon.BeginLoadRequest
+	9,  // 10: pennon.FrontendService.CommitLoad:input_type -> pennon.CommitLoadRequest
+	10, // 11: pennon.FrontendService.AbortLoad:input_type -> pennon.AbortLoadRequest
+	12, // 12: pennon.FrontendService.LoadState:input_type -> pennon.LoadStateRequest
+	7,  // 13: pennon.FrontendService.RequireAdmin:input_type -> pennon.Credentials
+	1,  // 14: pennon.FrontendService.Status:output_type -> pennon.StatusResponse
+	18, // 15: pennon.FrontendService.Propose:output_type -> pennon.Outcome
+	6,  // 16: pennon.FrontendService.ReadIndex:output_type -> pennon.ReadIndexResponse
+	3,  // 17: pennon.FrontendService.HandOver:output_type -> pennon.HandOverResponse
+	19, // 18: pennon.FrontendService.BeginLoad:output_type -> pennon.LoadPlan
+	11, // 19: pennon.FrontendService.CommitLoad:output_type -> pennon.EndLoadResponse
+	11, // 20: pennon.FrontendService.AbortLoad:output_type -> pennon.EndLoadResponse
+	13, // 21: pennon.FrontendService.LoadState:output_type -> pennon.LoadStateResponse
+	4,  // 22: pennon.FrontendService.RequireAdmin:output_type -> pennon.RequireAdminResponse
+	14, // [14:23] is the sub-list for method output_type
+	5,  // [5:14] is the sub-list for method input_type
 	5,  // [5:5] is the sub-list for extension type_name
 	5,  // [5:5] is the sub-list for extension extendee
 	0,  // [0:5] is the sub-list for field type_name
@@ -716,7 +864,7 @@ func file_frontend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_frontend_proto_rawDesc), len(file_frontend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,13 +19,15 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	FrontendService_Status_FullMethodName     = "/pennon.FrontendService/Status"
-	FrontendService_Propose_FullMethodName    = "/pennon.FrontendService/Propose"
-	FrontendService_ReadIndex_FullMethodName  = "/pennon.FrontendService/ReadIndex"
-	FrontendService_BeginLoad_FullMethodName  = "/pennon.FrontendService/BeginLoad"
-	FrontendService_CommitLoad_FullMethodName = "/pennon.FrontendService/CommitLoad"
-	FrontendService_AbortLoad_FullMethodName  = "/pennon.FrontendService/AbortLoad"
-	FrontendService_LoadState_FullMethodName  = "/pennon.FrontendService/LoadState"
+	FrontendService_Status_FullMethodName       = "/pennon.FrontendService/Status"
+	FrontendService_Propose_FullMethodName      = "/pennon.FrontendService/Propose"
+	FrontendService_ReadIndex_FullMethodName    = "/pennon.FrontendService/ReadIndex"
+	FrontendService_HandOver_FullMethodName     = "/pennon.FrontendService/HandOver"
+	FrontendService_BeginLoad_FullMethodName    = "/pennon.FrontendService/BeginLoad"
+	FrontendService_CommitLoad_FullMethodName   = "/pennon.FrontendService/CommitLoad"
+	FrontendService_AbortLoad_FullMethodName    = "/pennon.FrontendService/AbortLoad"
+	FrontendService_LoadState_FullMethodName    = "/pennon.FrontendService/LoadState"
+	FrontendService_RequireAdmin_FullMethodName = "/pennon.FrontendService/RequireAdmin"
 )
 
 // FrontendServiceClient is the client API for FrontendService service.
@@ -36,11 +38,13 @@ type FrontendServiceClient interface {
 	// Propose and ReadIndex are answered by the leader only.
 	Propose(ctx context.Context, in *Command, opts ...grpc.CallOption) (*Outcome, error)
 	ReadIndex(ctx context.Context, in *ReadIndexRequest, opts ...grpc.CallOption) (*ReadIndexResponse, error)
+	HandOver(ctx context.Context, in *HandOverRequest, opts ...grpc.CallOption) (*HandOverResponse, error)
 	// Any frontend answers the rest, and each call is safe to repeat.
 	BeginLoad(ctx context.Context, in *BeginLoadRequest, opts ...grpc.CallOption) (*LoadPlan, error)
 	CommitLoad(ctx context.Context, in *CommitLoadRequest, opts ...grpc.CallOption) (*EndLoadResponse, error)
 	AbortLoad(ctx context.Context, in *AbortLoadRequest, opts ...grpc.CallOption) (*EndLoadResponse, error)
 	LoadState(ctx context.Context, in *LoadStateRequest, opts ...grpc.CallOption) (*LoadStateResponse, error)
+	RequireAdmin(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*RequireAdminResponse, error)
 }
 
 type frontendServiceClient struct {
@@ -75,6 +79,16 @@ func (c *frontendServiceClient) ReadIndex(ctx context.Context, in *ReadIndexRequ
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReadIndexResponse)
 	err := c.cc.Invoke(ctx, FrontendService_ReadIndex_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *frontendServiceClient) HandOver(ctx context.Context, in *HandOverRequest, opts ...grpc.CallOption) (*HandOverResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HandOverResponse)
+	err := c.cc.Invoke(ctx, FrontendService_HandOver_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +135,16 @@ func (c *frontendServiceClient) LoadState(ctx context.Context, in *LoadStateRequ
 	return out, nil
 }
 
+func (c *frontendServiceClient) RequireAdmin(ctx context.Context, in *Credentials, opts ...grpc.CallOption) (*RequireAdminResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RequireAdminResponse)
+	err := c.cc.Invoke(ctx, FrontendService_RequireAdmin_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // FrontendServiceServer is the server API for FrontendService service.
 // All implementations should embed UnimplementedFrontendServiceServer
 // for forward compatibility.
@@ -129,11 +153,13 @@ type FrontendServiceServer interface {
 	// Propose and ReadIndex are answered by the leader only.
 	Propose(context.Context, *Command) (*Outcome, error)
 	ReadIndex(context.Context, *ReadIndexRequest) (*ReadIndexResponse, error)
+	HandOver(context.Context, *HandOverRequest) (*HandOverResponse, error)
 	// Any frontend answers the rest, and each call is safe to repeat.
 	BeginLoad(context.Context, *BeginLoadRequest) (*LoadPlan, error)
 	CommitLoad(context.Context, *CommitLoadRequest) (*EndLoadResponse, error)
 	AbortLoad(context.Context, *AbortLoadRequest) (*EndLoadResponse, error)
 	LoadState(context.Context, *LoadStateRequest) (*LoadStateResponse, error)
+	RequireAdmin(context.Context, *Credentials) (*RequireAdminResponse, error)
 }
 
 // UnimplementedFrontendServiceServer should be embedded to have
@@ -152,6 +178,9 @@ func (UnimplementedFrontendServiceServer) Propose(context.Context, *Command) (*O
 func (UnimplementedFrontendServiceServer) ReadIndex(context.Context, *ReadIndexRequest) (*ReadIndexResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadIndex not implemented")
 }
+func (UnimplementedFrontendServiceServer) HandOver(context.Context, *HandOverRequest) (*HandOverResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HandOver not implemented")
+}
 func (UnimplementedFrontendServiceServer) BeginLoad(context.Context, *BeginLoadRequest) (*LoadPlan, error) {
 	return nil, status.Error(codes.Unimplemented, "method BeginLoad not implemented")
 }
@@ -163,6 +192,9 @@ func (UnimplementedFrontendServiceServer) AbortLoad(context.Context, *AbortLoadR
 }
 func (UnimplementedFrontendServiceServer) LoadState(context.Context, *LoadStateRequest) (*LoadStateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LoadState not implemented")
+}
+func (UnimplementedFrontendServiceServer) RequireAdmin(context.Context, *Credentials) (*RequireAdminResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RequireAdmin not implemented")
 }
 func (UnimplementedFrontendServiceServer) testEmbeddedByValue() {}
 
@@ -234,6 +266,24 @@ func _FrontendService_ReadIndex_Handler(srv interface{}, ctx context.Context, de
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(FrontendServiceServer).ReadIndex(ctx, req.(*ReadIndexRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _FrontendService_HandOver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HandOverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FrontendServiceServer).HandOver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FrontendService_HandOver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FrontendServiceServer).HandOver(ctx, req.(*HandOverRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -310,6 +360,24 @@ func _FrontendService_LoadState_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _FrontendService_RequireAdmin_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Credentials)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FrontendServiceServer).RequireAdmin(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FrontendService_RequireAdmin_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FrontendServiceServer).RequireAdmin(ctx, req.(*Credentials))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // FrontendService_ServiceDesc is the grpc.ServiceDesc for FrontendService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -330,6 +398,10 @@ var FrontendService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _FrontendService_ReadIndex_Handler,
 		},
 		{
+			MethodName: "HandOver",
+			Handler:    _FrontendService_HandOver_Handler,
+		},
+		{
 			MethodName: "BeginLoad",
 			Handler:    _FrontendService_BeginLoad_Handler,
 		},
@@ -344,6 +416,10 @@ var FrontendService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LoadState",
 			Handler:    _FrontendService_LoadState_Handler,
+		},
+		{
+			MethodName: "RequireAdmin",
+			Handler:    _FrontendService_RequireAdmin_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -848,51 +848,6 @@ func (x *CancelIndexJobs) GetIds() []int64 {
 	return nil
 }
 
-// TierForIndexJob asks for a tiering round of a log table, and returns its Lake.
-type TierForIndexJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Table         int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *TierForIndexJob) Reset() {
-	*x = TierForIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *TierForIndexJob) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*TierForIndexJob) ProtoMessage() {}
-
-func (x *TierForIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use TierForIndexJob.ProtoReflect.Descriptor instead.
-func (*TierForIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *TierForIndexJob) GetTable() int64 {
-	if x != nil {
-		return x.Table
-	}
-	return 0
-}
-
 // ObserveIndexJob records what the target shows of a job whose outcome was lost.
 type ObserveIndexJob struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -906,7 +861,7 @@ type ObserveIndexJob struct {
 
 func (x *ObserveIndexJob) Reset() {
 	*x = ObserveIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[9]
+	mi := &file_indexjob_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +873,7 @@ func (x *ObserveIndexJob) String() string {
 func (*ObserveIndexJob) ProtoMessage() {}
 
 func (x *ObserveIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[9]
+	mi := &file_indexjob_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +886,7 @@ func (x *ObserveIndexJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveIndexJob.ProtoReflect.Descriptor instead.
 func (*ObserveIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{9}
+	return file_indexjob_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ObserveIndexJob) GetId() int64 {
@@ -965,7 +920,7 @@ type ResolveIndexJob struct {
 
 func (x *ResolveIndexJob) Reset() {
 	*x = ResolveIndexJob{}
-	mi := &file_indexjob_proto_msgTypes[10]
+	mi := &file_indexjob_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +932,7 @@ func (x *ResolveIndexJob) String() string {
 func (*ResolveIndexJob) ProtoMessage() {}
 
 func (x *ResolveIndexJob) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[10]
+	mi := &file_indexjob_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +945,7 @@ func (x *ResolveIndexJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveIndexJob.ProtoReflect.Descriptor instead.
 func (*ResolveIndexJob) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{10}
+	return file_indexjob_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ResolveIndexJob) GetId() int64 {
@@ -1016,7 +971,7 @@ type ExpireIndexJobs struct {
 
 func (x *ExpireIndexJobs) Reset() {
 	*x = ExpireIndexJobs{}
-	mi := &file_indexjob_proto_msgTypes[11]
+	mi := &file_indexjob_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +983,7 @@ func (x *ExpireIndexJobs) String() string {
 func (*ExpireIndexJobs) ProtoMessage() {}
 
 func (x *ExpireIndexJobs) ProtoReflect() protoreflect.Message {
-	mi := &file_indexjob_proto_msgTypes[11]
+	mi := &file_indexjob_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +996,7 @@ func (x *ExpireIndexJobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireIndexJobs.ProtoReflect.Descriptor instead.
 func (*ExpireIndexJobs) Descriptor() ([]byte, []int) {
-	return file_indexjob_proto_rawDescGZIP(), []int{11}
+	return file_indexjob_proto_rawDescGZIP(), []int{10}
 }
 
 var File_indexjob_proto protoreflect.FileDescriptor
@@ -1112,9 +1067,7 @@ const file_indexjob_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12 \n" +
 	"\vtransaction\x18\x05 \x01(\tR\vtransaction\"#\n" +
 	"\x0fCancelIndexJobs\x12\x10\n" +
-	"\x03ids\x18\x01 \x03(\x03R\x03ids\"'\n" +
-	"\x0fTierForIndexJob\x12\x14\n" +
-	"\x05table\x18\x01 \x01(\x03R\x05table\"i\n" +
+	"\x03ids\x18\x01 \x03(\x03R\x03ids\"i\n" +
 	"\x0fObserveIndexJob\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12,\n" +
 	"\bevidence\x18\x02 \x01(\x0e2\x10.pennon.EvidenceR\bevidence\x12\x18\n" +
@@ -1153,7 +1106,7 @@ func file_indexjob_proto_rawDescGZIP() []byte {
 }
 
 var file_indexjob_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_indexjob_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_indexjob_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_indexjob_proto_goTypes = []any{
 	(JobState)(0),           // 0: pennon.JobState
 	(Evidence)(0),           // 1: pennon.Evidence
@@ -1165,10 +1118,9 @@ var file_indexjob_proto_goTypes = []any{
 	(*MoveIndexJob)(nil),    // 7: pennon.MoveIndexJob
 	(*NoteIndexJob)(nil),    // 8: pennon.NoteIndexJob
 	(*CancelIndexJobs)(nil), // 9: pennon.CancelIndexJobs
-	(*TierForIndexJob)(nil), // 10: pennon.TierForIndexJob
-	(*ObserveIndexJob)(nil), // 11: pennon.ObserveIndexJob
-	(*ResolveIndexJob)(nil), // 12: pennon.ResolveIndexJob
-	(*ExpireIndexJobs)(nil), // 13: pennon.ExpireIndexJobs
+	(*ObserveIndexJob)(nil), // 10: pennon.ObserveIndexJob
+	(*ResolveIndexJob)(nil), // 11: pennon.ResolveIndexJob
+	(*ExpireIndexJobs)(nil), // 12: pennon.ExpireIndexJobs
 }
 var file_indexjob_proto_depIdxs = []int32{
 	3,  // 0: pennon.IndexJob.target:type_name -> pennon.IndexTarget
@@ -1201,7 +1153,7 @@ func file_indexjob_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_indexjob_proto_rawDesc), len(file_indexjob_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

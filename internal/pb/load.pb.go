@@ -330,6 +330,7 @@ type AbortTransaction struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	NoQuorum      bool                   `protobuf:"varint,3,opt,name=no_quorum,json=noQuorum,proto3" json:"no_quorum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +377,13 @@ func (x *AbortTransaction) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *AbortTransaction) GetNoQuorum() bool {
+	if x != nil {
+		return x.NoQuorum
+	}
+	return false
 }
 
 // ExpireLabels forgets labels past their retention.
@@ -1173,10 +1181,11 @@ const file_load_proto_rawDesc = "" +
 	"\x0etimeout_micros\x18\x06 \x01(\x03R\rtimeoutMicros\"P\n" +
 	"\x11CommitTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12+\n" +
-	"\x06writes\x18\x02 \x03(\v2\x13.pennon.TabletWriteR\x06writes\":\n" +
+	"\x06writes\x18\x02 \x03(\v2\x13.pennon.TabletWriteR\x06writes\"W\n" +
 	"\x10AbortTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x0e\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1b\n" +
+	"\tno_quorum\x18\x03 \x01(\bR\bnoQuorum\"\x0e\n" +
 	"\fExpireLabels\"N\n" +
 	"\x06Digest\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\x03R\x04rows\x12\x14\n" +

@@ -515,13 +515,17 @@ func (x *InitCluster) GetId() string {
 }
 
 type Frontend struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Mysql         string                 `protobuf:"bytes,3,opt,name=mysql,proto3" json:"mysql,omitempty"`
-	Http          string                 `protobuf:"bytes,4,opt,name=http,proto3" json:"http,omitempty"`
-	Rpc           string                 `protobuf:"bytes,5,opt,name=rpc,proto3" json:"rpc,omitempty"`
-	Raft          string                 `protobuf:"bytes,6,opt,name=raft,proto3" json:"raft,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Mysql string                 `protobuf:"bytes,3,opt,name=mysql,proto3" json:"mysql,omitempty"`
+	Http  string                 `protobuf:"bytes,4,opt,name=http,proto3" json:"http,omitempty"`
+	Rpc   string                 `protobuf:"bytes,5,opt,name=rpc,proto3" json:"rpc,omitempty"`
+	Raft  string                 `protobuf:"bytes,6,opt,name=raft,proto3" json:"raft,omitempty"`
+	// The kinds of command that its build can apply, sorted.
+	Commands []string `protobuf:"bytes,7,rep,name=commands,proto3" json:"commands,omitempty"`
+	// It is to leave the Raft group.
+	Leaving       bool `protobuf:"varint,8,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -596,6 +600,20 @@ func (x *Frontend) GetRaft() string {
 		return x.Raft
 	}
 	return ""
+}
+
+func (x *Frontend) GetCommands() []string {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+func (x *Frontend) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
 }
 
 type Backend struct {
@@ -762,6 +780,237 @@ func (x *RecordFrontend) GetFrontend() *Frontend {
 	return nil
 }
 
+// AddFrontend admits a frontend, in the place of any that has its name.
+type AddFrontend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Frontend      *Frontend              `protobuf:"bytes,1,opt,name=frontend,proto3" json:"frontend,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddFrontend) Reset() {
+	*x = AddFrontend{}
+	mi := &file_state_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddFrontend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddFrontend) ProtoMessage() {}
+
+func (x *AddFrontend) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddFrontend.ProtoReflect.Descriptor instead.
+func (*AddFrontend) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *AddFrontend) GetFrontend() *Frontend {
+	if x != nil {
+		return x.Frontend
+	}
+	return nil
+}
+
+type DropFrontend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropFrontend) Reset() {
+	*x = DropFrontend{}
+	mi := &file_state_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropFrontend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropFrontend) ProtoMessage() {}
+
+func (x *DropFrontend) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropFrontend.ProtoReflect.Descriptor instead.
+func (*DropFrontend) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DropFrontend) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// ForgetFrontend removes one that has left the Raft group.
+type ForgetFrontend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetFrontend) Reset() {
+	*x = ForgetFrontend{}
+	mi := &file_state_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetFrontend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetFrontend) ProtoMessage() {}
+
+func (x *ForgetFrontend) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetFrontend.ProtoReflect.Descriptor instead.
+func (*ForgetFrontend) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ForgetFrontend) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+type DecommissionBackend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Cancel        bool                   `protobuf:"varint,2,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecommissionBackend) Reset() {
+	*x = DecommissionBackend{}
+	mi := &file_state_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecommissionBackend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecommissionBackend) ProtoMessage() {}
+
+func (x *DecommissionBackend) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecommissionBackend.ProtoReflect.Descriptor instead.
+func (*DecommissionBackend) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DecommissionBackend) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *DecommissionBackend) GetCancel() bool {
+	if x != nil {
+		return x.Cancel
+	}
+	return false
+}
+
+// DropBackend removes a backend that has no replicas, and keeps its data folder out for good.
+type DropBackend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropBackend) Reset() {
+	*x = DropBackend{}
+	mi := &file_state_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropBackend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropBackend) ProtoMessage() {}
+
+func (x *DropBackend) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropBackend.ProtoReflect.Descriptor instead.
+func (*DropBackend) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *DropBackend) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
 type BackendUp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Backend       *Backend               `protobuf:"bytes,1,opt,name=backend,proto3" json:"backend,omitempty"`
@@ -771,7 +1020,7 @@ type BackendUp struct {
 
 func (x *BackendUp) Reset() {
 	*x = BackendUp{}
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +1032,7 @@ func (x *BackendUp) String() string {
 func (*BackendUp) ProtoMessage() {}
 
 func (x *BackendUp) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +1045,7 @@ func (x *BackendUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackendUp.ProtoReflect.Descriptor instead.
 func (*BackendUp) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{12}
+	return file_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BackendUp) GetBackend() *Backend {
@@ -815,7 +1064,7 @@ type BackendDown struct {
 
 func (x *BackendDown) Reset() {
 	*x = BackendDown{}
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +1076,7 @@ func (x *BackendDown) String() string {
 func (*BackendDown) ProtoMessage() {}
 
 func (x *BackendDown) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +1089,7 @@ func (x *BackendDown) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackendDown.ProtoReflect.Descriptor instead.
 func (*BackendDown) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13}
+	return file_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BackendDown) GetId() int64 {
@@ -860,7 +1109,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1121,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1134,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14}
+	return file_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Setting) GetName() string {
@@ -912,7 +1161,7 @@ type SetSettings struct {
 
 func (x *SetSettings) Reset() {
 	*x = SetSettings{}
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1173,7 @@ func (x *SetSettings) String() string {
 func (*SetSettings) ProtoMessage() {}
 
 func (x *SetSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1186,7 @@ func (x *SetSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettings.ProtoReflect.Descriptor instead.
 func (*SetSettings) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15}
+	return file_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SetSettings) GetSettings() []*Setting {
@@ -989,14 +1238,16 @@ const file_state_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\x1d\n" +
 	"\vInitCluster\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x82\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xb8\x01\n" +
 	"\bFrontend\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05mysql\x18\x03 \x01(\tR\x05mysql\x12\x12\n" +
 	"\x04http\x18\x04 \x01(\tR\x04http\x12\x10\n" +
 	"\x03rpc\x18\x05 \x01(\tR\x03rpc\x12\x12\n" +
-	"\x04raft\x18\x06 \x01(\tR\x04raft\"\x84\x02\n" +
+	"\x04raft\x18\x06 \x01(\tR\x04raft\x12\x1a\n" +
+	"\bcommands\x18\a \x03(\tR\bcommands\x12\x18\n" +
+	"\aleaving\x18\b \x01(\bR\aleaving\"\x84\x02\n" +
 	"\aBackend\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1010,7 +1261,18 @@ const file_state_proto_rawDesc = "" +
 	"\rcompute_group\x18\n" +
 	" \x01(\tR\fcomputeGroup\">\n" +
 	"\x0eRecordFrontend\x12,\n" +
-	"\bfrontend\x18\x01 \x01(\v2\x10.pennon.FrontendR\bfrontend\"6\n" +
+	"\bfrontend\x18\x01 \x01(\v2\x10.pennon.FrontendR\bfrontend\";\n" +
+	"\vAddFrontend\x12,\n" +
+	"\bfrontend\x18\x01 \x01(\v2\x10.pennon.FrontendR\bfrontend\"\"\n" +
+	"\fDropFrontend\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"$\n" +
+	"\x0eForgetFrontend\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"=\n" +
+	"\x13DecommissionBackend\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
+	"\x06cancel\x18\x02 \x01(\bR\x06cancel\"\x1d\n" +
+	"\vDropBackend\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\"6\n" +
 	"\tBackendUp\x12)\n" +
 	"\abackend\x18\x01 \x01(\v2\x0f.pennon.BackendR\abackend\"\x1d\n" +
 	"\vBackendDown\x12\x0e\n" +
@@ -1034,40 +1296,46 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_state_proto_goTypes = []any{
-	(*Command)(nil),        // 0: pennon.Command
-	(*RequestID)(nil),      // 1: pennon.RequestID
-	(*Outcome)(nil),        // 2: pennon.Outcome
-	(*Failure)(nil),        // 3: pennon.Failure
-	(*Proposer)(nil),       // 4: pennon.Proposer
-	(*Counter)(nil),        // 5: pennon.Counter
-	(*SnapshotRecord)(nil), // 6: pennon.SnapshotRecord
-	(*Cluster)(nil),        // 7: pennon.Cluster
-	(*InitCluster)(nil),    // 8: pennon.InitCluster
-	(*Frontend)(nil),       // 9: pennon.Frontend
-	(*Backend)(nil),        // 10: pennon.Backend
-	(*RecordFrontend)(nil), // 11: pennon.RecordFrontend
-	(*BackendUp)(nil),      // 12: pennon.BackendUp
-	(*BackendDown)(nil),    // 13: pennon.BackendDown
-	(*Setting)(nil),        // 14: pennon.Setting
-	(*SetSettings)(nil),    // 15: pennon.SetSettings
-	(*anypb.Any)(nil),      // 16: google.protobuf.Any
+	(*Command)(nil),             // 0: pennon.Command
+	(*RequestID)(nil),           // 1: pennon.RequestID
+	(*Outcome)(nil),             // 2: pennon.Outcome
+	(*Failure)(nil),             // 3: pennon.Failure
+	(*Proposer)(nil),            // 4: pennon.Proposer
+	(*Counter)(nil),             // 5: pennon.Counter
+	(*SnapshotRecord)(nil),      // 6: pennon.SnapshotRecord
+	(*Cluster)(nil),             // 7: pennon.Cluster
+	(*InitCluster)(nil),         // 8: pennon.InitCluster
+	(*Frontend)(nil),            // 9: pennon.Frontend
+	(*Backend)(nil),             // 10: pennon.Backend
+	(*RecordFrontend)(nil),      // 11: pennon.RecordFrontend
+	(*AddFrontend)(nil),         // 12: pennon.AddFrontend
+	(*DropFrontend)(nil),        // 13: pennon.DropFrontend
+	(*ForgetFrontend)(nil),      // 14: pennon.ForgetFrontend
+	(*DecommissionBackend)(nil), // 15: pennon.DecommissionBackend
+	(*DropBackend)(nil),         // 16: pennon.DropBackend
+	(*BackendUp)(nil),           // 17: pennon.BackendUp
+	(*BackendDown)(nil),         // 18: pennon.BackendDown
+	(*Setting)(nil),             // 19: pennon.Setting
+	(*SetSettings)(nil),         // 20: pennon.SetSettings
+	(*anypb.Any)(nil),           // 21: google.protobuf.Any
 }
 var file_state_proto_depIdxs = []int32{
-	16, // 0: pennon.Command.body:type_name -> google.protobuf.Any
+	21, // 0: pennon.Command.body:type_name -> google.protobuf.Any
 	1,  // 1: pennon.Command.request:type_name -> pennon.RequestID
-	16, // 2: pennon.Outcome.result:type_name -> google.protobuf.Any
+	21, // 2: pennon.Outcome.result:type_name -> google.protobuf.Any
 	3,  // 3: pennon.Outcome.failure:type_name -> pennon.Failure
-	16, // 4: pennon.SnapshotRecord.value:type_name -> google.protobuf.Any
+	21, // 4: pennon.SnapshotRecord.value:type_name -> google.protobuf.Any
 	9,  // 5: pennon.RecordFrontend.frontend:type_name -> pennon.Frontend
-	10, // 6: pennon.BackendUp.backend:type_name -> pennon.Backend
-	14, // 7: pennon.SetSettings.settings:type_name -> pennon.Setting
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	9,  // 6: pennon.AddFrontend.frontend:type_name -> pennon.Frontend
+	10, // 7: pennon.BackendUp.backend:type_name -> pennon.Backend
+	19, // 8: pennon.SetSettings.settings:type_name -> pennon.Setting
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -1081,7 +1349,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dolthub/go-mysql-server/memory"
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/analyzer"
@@ -17,7 +17,6 @@ import (
 	_ "github.com/dolthub/go-mysql-server/sql/variables" // registers the variables that a session starts from
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
-	"github.com/pennondb/pennon/internal/batch"
 	"github.com/pennondb/pennon/internal/schema"
 )
 
@@ -125,6 +124,18 @@ func (e *Expr) context(ctx context.Context) *sql.Context {
 	return sql.NewContext(ctx, sql.WithSession(e.session))
 }
 
+// A session is costly to make, since it copies every system variable.
+var sessions = sync.Pool{New: func() any { return sql.NewBaseSession() }}
+
+// NewContext returns a context in which to evaluate expressions until done is called.
+func NewContext(ctx context.Context) (_ *sql.Context, done func()) {
+	session := sessions.Get().(*sql.BaseSession)
+	return sql.NewContext(ctx, sql.WithSession(session)), func() {
+		session.ClearWarnings()
+		sessions.Put(session)
+	}
+}
+
 // Columns are those that the expression reads.
 func (e *Expr) Columns() schema.Schema { return e.used }
 
@@ -148,23 +159,6 @@ func (e *Expr) Matches(ctx context.Context, row []any) (bool, error) {
 // MatchesColumns is Matches for the engine's values of just the Columns.
 func (e *Expr) MatchesColumns(ctx context.Context, row sql.Row) (bool, error) {
 	return e.matches(e.context(ctx), row)
-}
-
-// EachRow tells visit whether each row of a batch matches. The batch needs only the Columns.
-func (e *Expr) EachRow(ctx context.Context, rows arrow.RecordBatch, visit func(row int, matches bool)) error {
-	rows, err := batch.Conform(rows, e.used.Arrow())
-	if err != nil {
-		return err
-	}
-	engine := e.context(ctx)
-	for row := range int(rows.NumRows()) {
-		matches, err := e.matches(engine, Row(e.used, rows, row))
-		if err != nil {
-			return err
-		}
-		visit(row, matches)
-	}
-	return nil
 }
 
 func (e *Expr) project(row []any) sql.Row {

@@ -15,11 +15,6 @@ var columns = schema.Schema{
 
 func TestPredicatesFollowSQLRules(t *testing.T) {
 	row := []any{int64(7), nil, true, []float32{0.5, 1}}
-	rows := schema.NewBuilder(columns)
-	if err := rows.Append(row); err != nil {
-		t.Fatal(err)
-	}
-	stored := rows.Flush()
 	for text, want := range map[string]bool{
 		"id = 7 AND ok":                  true,
 		"ID IN (1, 2) OR name IS NULL":   true,
@@ -38,10 +33,6 @@ func TestPredicatesFollowSQLRules(t *testing.T) {
 		}
 		if got, err := e.Matches(t.Context(), row); got != want || err != nil {
 			t.Errorf("%s gave %v, %v", text, got, err)
-		}
-		got := !want
-		if err := e.EachRow(t.Context(), stored, func(_ int, matches bool) { got = matches }); got != want || err != nil {
-			t.Errorf("%s on a batch gave %v, %v", text, got, err)
 		}
 	}
 }

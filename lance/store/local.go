@@ -91,7 +91,8 @@ func (l local) Stat(ctx context.Context, path string) (Object, error) {
 	if err != nil {
 		return Object{}, l.explain(path, err)
 	}
-	return Object{Path: path, Size: info.Size(), Modified: info.ModTime()}, nil
+	revision := fmt.Sprint(info.Size(), "-", info.ModTime().UnixNano())
+	return Object{Path: path, Size: info.Size(), Modified: info.ModTime(), Revision: revision}, nil
 }
 
 func (l local) Put(ctx context.Context, path string, write func(io.Writer) error) error {

@@ -177,7 +177,7 @@ func (s *s3) get(ctx context.Context, path string, options minio.GetObjectOption
 func (s *s3) Stat(ctx context.Context, path string) (object Object, err error) {
 	err = s.do(ctx, "stat", path, func() error {
 		info, err := s.core.StatObject(ctx, s.bucket, s.prefix+path, minio.StatObjectOptions{})
-		object = Object{Path: path, Size: info.Size, Modified: info.LastModified}
+		object = Object{Path: path, Size: info.Size, Modified: info.LastModified, Revision: info.ETag}
 		return err
 	})
 	return object, err

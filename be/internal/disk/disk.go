@@ -6,6 +6,10 @@ import (
 	"errors"
 	"io"
 	"os"
+	"syscall"
+	"time"
+
+	"github.com/pennondb/pennon/internal/pause"
 )
 
 // FS is a file system. A change to a folder is durable only after SyncDir.
@@ -66,6 +70,22 @@ func open(path string, flags int) (File, error) {
 		return nil, err
 	}
 	return osFile{file}, nil
+}
+
+func (f osFile) WriteAt(p []byte, offset int64) (int, error) {
+	if pause.DiskFull.Holds() {
+		// A disk that fills up takes part of a write.
+		n, _ := f.File.WriteAt(p[:len(p)/2], offset)
+		return n, syscall.ENOSPC
+	}
+	return f.File.WriteAt(p, offset)
+}
+
+func (f osFile) Sync() error {
+	if pause.SlowDisk.Holds() {
+		time.Sleep(2 * time.Second)
+	}
+	return f.File.Sync()
 }
 
 func (f osFile) Size() (int64, error) {

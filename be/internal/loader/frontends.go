@@ -50,6 +50,12 @@ func call[Request, Response any](ctx context.Context, f *Frontends,
 	}
 }
 
+// RequireAdmin returns nil only for an account with the admin right.
+func (f *Frontends) RequireAdmin(ctx context.Context, user, password string) error {
+	_, err := call(ctx, f, pb.FrontendServiceClient.RequireAdmin, &pb.Credentials{User: user, Password: password})
+	return err
+}
+
 func unanswered(err error) bool {
 	code := rpc.CodeOf(err)
 	return code == rpc.Unreachable || code == rpc.Unavailable || code == rpc.OutcomeUnknown

@@ -111,7 +111,7 @@ func (l *load) Abort(cause error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	_, _ = call(ctx, l.frontends, pb.FrontendServiceClient.AbortLoad,
-		&pb.AbortLoadRequest{Cluster: l.plan.Caller.Cluster, Abort: &pb.AbortTransaction{Id: l.plan.Transaction, Reason: pb.NewFailure(cause).Message}})
+		&pb.AbortLoadRequest{Cluster: l.plan.Caller.Cluster, Abort: pb.NewAbort(l.plan.Transaction, cause)})
 }
 
 func forClient(err error) error {

@@ -5,11 +5,13 @@ package replica
 import (
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pennondb/pennon/be/internal/fence"
 	"github.com/pennondb/pennon/be/internal/tablet"
 	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
 )
 
 // Service is the part of pb.BackendServiceServer that works on tablets.
@@ -25,8 +27,18 @@ type Service struct {
 	// syncing lets one Sync work at a time, and guards lastSync.
 	syncing  sync.Mutex
 	lastSync syncOrder
+	// heardAt is when a leader last called, in Unix nanoseconds.
+	heardAt atomic.Int64
 	// warned holds, by step, when it was last logged.
 	warned sync.Map
+}
+
+// Ready returns nil while a leader keeps calling.
+func (s *Service) Ready() error {
+	if time.Since(time.Unix(0, s.heardAt.Load())) > 5*time.Second {
+		return rpc.Errorf(rpc.Unavailable, "no leader has called this backend lately")
+	}
+	return nil
 }
 
 // The leader repeats a failed step many times a second, and the log may share the disk that is full.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,7 +27,11 @@ func (s *Service) Sync(_ context.Context, request *pb.SyncRequest) (*pb.SyncResp
 	response := &pb.SyncResponse{Incarnation: s.Incarnation}
 	if request.Sequence == 0 {
 		// A heartbeat does not wait for the disk.
-		return response, s.Fence.Admit(request.Caller)
+		err := s.Fence.Admit(request.Caller)
+		if err == nil {
+			s.heardAt.Store(time.Now().UnixNano())
+		}
+		return response, err
 	}
 	s.syncing.Lock()
 	defer s.syncing.Unlock()

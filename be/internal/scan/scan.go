@@ -1,131 +1,163 @@
-// Package scan runs the splits of a query: ranges of a tablet's log and
-// fragments of a Lance dataset, read in full or searched for nearest rows.
+// Package scan runs the splits of a query. It reads a range of a log, fragments
+// of a dataset or part of a file, and filters, aggregates, ranks or searches the rows.
 package scan
 
 import (
 	"context"
-	"errors"
+	"slices"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/dolthub/go-mysql-server/sql"
 
 	"github.com/pennondb/pennon/be/internal/fence"
+	"github.com/pennondb/pennon/be/internal/filecache"
+	"github.com/pennondb/pennon/be/internal/files"
+	"github.com/pennondb/pennon/be/internal/replica"
 	"github.com/pennondb/pennon/internal/batch"
 	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pause"
 	"github.com/pennondb/pennon/internal/pb"
 	"github.com/pennondb/pennon/internal/schema"
-	"github.com/pennondb/pennon/lance"
+	"github.com/pennondb/pennon/internal/sqlexpr"
 )
 
-// Service answers the frontends' scans.
+// Service implements pb.ScanServiceServer.
 type Service struct {
 	Fence    *fence.Fence
 	Datasets *lake.Datasets
-	// ReadLog reads this backend's replica of a tablet.
-	ReadLog func(*pb.ReadLogRequest, func(*pb.LogChunk) error) error
+	Replicas *replica.Service
+	Files    *files.Reader
+	// Running counts the splits under way.
+	Running *atomic.Int64
 }
 
-// Scan sends a split's rows. Their order is the same on every backend, so
-// another one can take over by skipping the rows already sent.
-func (s *Service) Scan(request *pb.ScanRequest, stream pb.BackendService_ScanServer) error {
+// ListFiles plans s3() and local().
+func (s *Service) ListFiles(ctx context.Context, request *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
+	if err := s.Fence.Admit(request.Caller); err != nil {
+		return nil, err
+	}
+	response, err := s.Files.List(filecache.WithUsage(ctx, new(filecache.Usage), true), request.Files, request.SplitBytes)
+	return response, lake.Typed(err)
+}
+
+// run is one split on its way.
+type run struct {
+	*pb.ScanPlan
+	ctx     *sql.Context
+	columns schema.Schema
+	budget  sqlexpr.Budget
+	usage   pb.SplitUsage
+}
+
+// Scan sends a split's answer. Its rows come in the same order on every backend.
+func (s *Service) Scan(request *pb.SplitRequest, stream pb.ScanService_ScanServer) (err error) {
 	if err := s.Fence.Admit(request.Caller); err != nil {
 		return err
 	}
-	rows, err := s.open(stream.Context(), request)
+	s.Running.Add(1)
+	defer s.Running.Add(-1)
+	var reads filecache.Usage
+	ctx, done := sqlexpr.NewContext(filecache.WithUsage(stream.Context(), &reads, request.Plan.UseCache))
+	defer done()
+	r := &run{ScanPlan: request.Plan, ctx: ctx, budget: sqlexpr.Budget{Limit: request.Plan.MemoryLimit}}
+	if r.columns, err = pb.Schema(r.Columns); err != nil {
+		return err
+	}
+	from, err := s.open(r, request)
 	if err != nil {
 		return err
 	}
-	skip := request.SkipRows
-	for b, err := range rows {
+	out := &sender{stream: stream, skip: request.SkipRows}
+	switch {
+	case r.Search != nil:
+		err = r.search(from, out.rows)
+	case r.Aggregation != nil:
+		err = r.aggregate(from, out.send)
+	case len(r.Order) > 0:
+		err = r.top(from, out.rows)
+	default:
+		err = r.project(from, out.rows)
+	}
+	if err != nil {
+		return r.explain(err)
+	}
+	r.usage.CacheBytes, r.usage.RemoteBytes = reads.Cached.Load(), reads.Remote.Load()
+	return out.finish(&r.usage)
+}
+
+// sender holds each message back until the next, so that a short answer takes only one.
+type sender struct {
+	stream pb.ScanService_ScanServer
+	skip   int64
+	held   *pb.SplitResponse
+}
+
+func (s *sender) rows(b arrow.RecordBatch) (err error) {
+	skipped := min(s.skip, b.NumRows())
+	if s.skip -= skipped; skipped == b.NumRows() {
+		return nil
+	}
+	response := &pb.SplitResponse{Rows: b.NumRows() - skipped}
+	if b.NumCols() > 0 {
+		if response.Arrow, err = batch.Encode(b.NewSlice(skipped, b.NumRows())); err != nil {
+			return err
+		}
+	}
+	return s.send(response)
+}
+
+func (s *sender) send(response *pb.SplitResponse) error {
+	if response, s.held = s.held, response; response == nil {
+		return nil
+	}
+	defer pause.At("scan.sent")
+	return s.stream.Send(response)
+}
+
+func (s *sender) finish(usage *pb.SplitUsage) error {
+	if s.held == nil {
+		s.held = new(pb.SplitResponse)
+	}
+	s.held.Usage = usage
+	return s.stream.Send(s.held)
+}
+
+func (r *run) selected() schema.Schema {
+	selected := make(schema.Schema, len(r.Projection))
+	for i, position := range r.Projection {
+		selected[i] = r.columns[position]
+	}
+	return selected
+}
+
+// pick returns a batch of the selected columns, which may repeat.
+func (r *run) pick(b arrow.RecordBatch) arrow.RecordBatch { return batch.Pick(b, r.selected().Arrow()) }
+
+func (r *run) project(from source, write batch.Write) error {
+	left := r.GetLimit()
+	for b, err := range from.rows(r.Filter, union(r.selected())) {
 		if err != nil {
 			return err
 		}
-		skipped := min(skip, b.NumRows())
-		if skip -= skipped; skipped == b.NumRows() {
-			continue
+		if r.Limit != nil && b.NumRows() >= left {
+			return write(r.pick(b.NewSlice(0, left)))
 		}
-		encoded, err := batch.Encode(b.NewSlice(skipped, b.NumRows()))
-		if err != nil {
-			return err
-		}
-		if err := stream.Send(&pb.Rows{Arrow: encoded}); err != nil {
+		left -= b.NumRows()
+		if err := write(r.pick(b)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Service) open(ctx context.Context, request *pb.ScanRequest) (batch.Seq, error) {
-	columns, err := pb.Schema(request.Columns)
-	if err != nil {
-		return nil, err
-	}
-	output := make(schema.Schema, len(request.Projection))
-	for i, column := range request.Projection {
-		output[i] = columns[column]
-	}
-	var dataset *lance.Dataset
-	split := request.GetLake()
-	if split != nil {
-		if dataset, err = s.Datasets.At(ctx, split.Location, split.Version); err != nil {
-			return nil, err
-		}
-		if _, err := lake.Offsets(dataset, lake.OwnerOf(request.Caller, split.Location.Table)); err != nil {
-			return nil, err
+// union lists each column once.
+func union(lists ...schema.Schema) schema.Schema {
+	all := schema.Schema{}
+	for _, column := range slices.Concat(lists...) {
+		if all.Index(column.Name) < 0 {
+			all = append(all, column)
 		}
 	}
-	if request.Search == nil {
-		if split == nil {
-			return s.logRows(request.GetLog(), output), nil
-		}
-		return lakeRows(ctx, dataset, split.Fragments, output), nil
-	}
-	search, err := newSearch(request.Search, columns, output)
-	if err != nil {
-		return nil, err
-	}
-	var nearest arrow.RecordBatch
-	if split == nil {
-		nearest, err = search.inRows(ctx, s.logRows(request.GetLog(), columns))
-	} else {
-		nearest, err = search.inLake(ctx, dataset, split.Fragments)
-	}
-	return batch.Of(nearest), err
-}
-
-var errStopped = errors.New("the reader stopped")
-
-func (s *Service) logRows(request *pb.ReadLogRequest, columns schema.Schema) batch.Seq {
-	want := columns.Arrow()
-	return batch.Coalesce(func(yield func(arrow.RecordBatch, error) bool) {
-		err := s.ReadLog(request, func(chunk *pb.LogChunk) error {
-			rows, err := batch.Decode(chunk.Frame.Arrow)
-			if err == nil {
-				rows, err = batch.Conform(rows, want)
-			}
-			if err == nil && !yield(rows, nil) {
-				return errStopped
-			}
-			return err
-		})
-		if err != nil && !errors.Is(err, errStopped) {
-			yield(nil, err)
-		}
-	})
-}
-
-func lakeRows(ctx context.Context, dataset *lance.Dataset, fragments []uint32, columns schema.Schema) batch.Seq {
-	want := columns.Arrow()
-	rows := dataset.Scan(ctx, lance.ScanOptions{Columns: stored(dataset, columns), Fragments: fragments})
-	return batch.Map(rows, func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return batch.Conform(b, want) })
-}
-
-// stored names the columns that the dataset has; one added since its last round is NULL there.
-func stored(dataset *lance.Dataset, columns schema.Schema) []string {
-	names := []string{}
-	for _, column := range columns {
-		if dataset.Schema().HasField(column.Name) {
-			names = append(names, column.Name)
-		}
-	}
-	return names
+	return all
 }

@@ -2,7 +2,6 @@ package tiering
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -83,42 +82,39 @@ func discard(ctx context.Context, dataset *lance.Dataset, fragments []lance.NewF
 	_ = dataset.Discard(ctx, fragments)
 }
 
-var errStopped = errors.New("the reader stopped")
-
 // rows streams the spans' rows, with the system columns.
 func (s *Service) rows(ctx context.Context, caller *pb.Caller, spans []span, schema *arrow.Schema) batch.Seq {
-	return batch.Coalesce(func(yield func(arrow.RecordBatch, error) bool) {
-		for _, span := range spans {
-			offset := span.from
-			err := s.Read(ctx, caller, span.cut, offset, span.cut.EndOffset, func(chunk *pb.LogChunk) error {
-				rows, err := batch.Decode(chunk.Frame.Arrow)
-				if err == nil {
-					rows, err = batch.Conform(withSystemColumns(rows, span.bucket, offset, chunk.Version.Time), schema)
-				}
-				if err != nil {
-					return err
-				}
-				first := offset
-				offset += rows.NumRows()
-				for part := range without(rows, first, span.except) {
-					if !yield(part, nil) {
-						return errStopped
-					}
-				}
-				pause.At("tiering.writing")
-				return nil
-			})
-			if err == nil && offset != span.cut.EndOffset {
-				err = fmt.Errorf("the log of bucket %d ended at offset %d, not %d", span.bucket, offset, span.cut.EndOffset)
-			}
-			if err != nil {
-				if !errors.Is(err, errStopped) {
-					yield(nil, err)
-				}
-				return
+	return batch.Coalesce(batch.Push(func(write batch.Write) (err error) {
+		for i := 0; err == nil && i < len(spans); i++ {
+			err = s.copy(ctx, caller, spans[i], schema, write)
+		}
+		return err
+	}))
+}
+
+func (s *Service) copy(ctx context.Context, caller *pb.Caller, span span, schema *arrow.Schema, write batch.Write) error {
+	offset := span.from
+	err := s.Read(ctx, caller, span.cut, offset, span.cut.EndOffset, func(chunk *pb.LogChunk) error {
+		rows, err := batch.Decode(chunk.Frame.Arrow)
+		if err == nil {
+			rows, err = batch.Conform(withSystemColumns(rows, span.bucket, offset, chunk.Version.Time), schema)
+		}
+		if err != nil {
+			return err
+		}
+		for part := range without(rows, offset, span.except) {
+			if err := write(part); err != nil {
+				return err
 			}
 		}
+		offset += rows.NumRows()
+		pause.At("tiering.writing")
+		return nil
 	})
+	if err == nil && offset != span.cut.EndOffset {
+		return fmt.Errorf("the log of bucket %d ended at offset %d, not %d", span.bucket, offset, span.cut.EndOffset)
+	}
+	return err
 }
 
 // without yields the runs of rows whose offsets are not in except.

@@ -24,6 +24,9 @@ var (
 	// that a replica has staged and is not known to have published.
 	Unpublished = state.Collection[*pb.Version]("unpublished")
 
+	// Readers holds, by tablet and reader, the offset from which a pipeline has yet to read.
+	Readers = state.Collection[*pb.Counter]("log-reader")
+
 	tableIDs = state.Collection[*pb.Counter]("table-name")
 )
 
@@ -109,6 +112,15 @@ func TabletsOf(r state.Reader, table *pb.Table) []*pb.Tablet {
 		tablets[bucket] = Tablets.Get(r, state.ID(id))
 	}
 	return tablets
+}
+
+// ReadFrom returns the first offset of a tablet that a pipeline still needs, or else its end.
+func ReadFrom(r state.Reader, tablet *pb.Tablet) int64 {
+	offset := tablet.EndOffset
+	for reader := range Readers.Scan(r, state.ID(tablet.Id)) {
+		offset = min(offset, reader.Value)
+	}
+	return offset
 }
 
 // Trim gives up a tablet's rows below an offset, which must be on a version boundary.

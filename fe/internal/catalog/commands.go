@@ -46,7 +46,7 @@ func createTable(tx *state.Tx, command *pb.CreateTable) (*pb.Table, error) {
 	} else if rpc.CodeOf(err) != rpc.NoSuchTable {
 		return nil, err
 	}
-	backends := slices.Collect(member.Backends.All(tx))
+	backends := member.Staying(tx)
 	table.Options.Replicas = cmp.Or(table.Options.Replicas, max(1, min(defaultReplicas, int32(len(backends)))))
 	if err := checkReplication(tx, table.Options); err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func createTable(tx *state.Tx, command *pb.CreateTable) (*pb.Table, error) {
 }
 
 func checkReplication(r state.Reader, options *pb.TableOptions) error {
-	if backends := len(slices.Collect(member.Backends.All(r))); int(options.Replicas) > backends {
+	if backends := len(member.Staying(r)); int(options.Replicas) > backends {
 		return rpc.Errorf(rpc.Invalid, "replication_num is %d, but the cluster has %d backends", options.Replicas, backends)
 	}
 	if options.MinLoadReplicas > options.Replicas {

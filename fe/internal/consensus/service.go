@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pennondb/pennon/fe/internal/member"
 	"github.com/pennondb/pennon/internal/pb"
 	"github.com/pennondb/pennon/raftlog"
 	"github.com/pennondb/pennon/rpc"
@@ -21,13 +22,16 @@ func (n *Node) Service() *Service { return &Service{n} }
 
 // Status answers on any frontend.
 func (s *Service) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-	return &pb.StatusResponse{Node: s.node.id, Formed: s.node.raft.Formed(), AppliedIndex: s.node.raft.Applied()}, nil
+	return &pb.StatusResponse{Node: s.node.id, Formed: s.node.raft.Formed(), AppliedIndex: s.node.raft.Applied(), Commands: s.node.machine.Commands()}, nil
 }
 
 // Propose stamps a command with the leader's time and commits it.
 func (s *Service) Propose(ctx context.Context, command *pb.Command) (*pb.Outcome, error) {
 	if !s.node.machine.Knows(command) {
 		return nil, rpc.Errorf(rpc.Unsupported, "the leader runs a build that does not know %s", command.GetBody().MessageName())
+	}
+	if err := member.CheckAllKnow(s.node.Current(), string(command.Body.MessageName())); err != nil {
+		return nil, err
 	}
 	command.Time = time.Now().UnixMicro()
 	encoded, err := proto.Marshal(command)
@@ -45,6 +49,14 @@ func (s *Service) Propose(ctx context.Context, command *pb.Command) (*pb.Outcome
 func (s *Service) ReadIndex(ctx context.Context, _ *pb.ReadIndexRequest) (*pb.ReadIndexResponse, error) {
 	index, err := s.node.raft.ReadIndex(ctx)
 	return &pb.ReadIndexResponse{Index: index}, typed(err)
+}
+
+// HandOver has the leader step down, unless it is no longer the one that was meant.
+func (s *Service) HandOver(ctx context.Context, request *pb.HandOverRequest) (*pb.HandOverResponse, error) {
+	if request.From != s.node.id {
+		return new(pb.HandOverResponse), nil
+	}
+	return new(pb.HandOverResponse), typed(s.node.raft.HandOver(ctx, request.To))
 }
 
 func typed(err error) error {

@@ -81,6 +81,12 @@ func (s *Service) authorize(ctx context.Context, credentials *pb.Credentials, ri
 	return view, account.Rights(view, credentials.GetUser()).Require(right, on)
 }
 
+// RequireAdmin checks a login for a backend's HTTP routes.
+func (s *Service) RequireAdmin(ctx context.Context, credentials *pb.Credentials) (*pb.RequireAdminResponse, error) {
+	_, err := s.authorize(ctx, credentials, statement.Admin, statement.Object{})
+	return new(pb.RequireAdminResponse), err
+}
+
 // BeginLoad opens a Stream Load's transaction and plans it.
 func (s *Service) BeginLoad(ctx context.Context, request *pb.BeginLoadRequest) (*pb.LoadPlan, error) {
 	view, err := s.authorize(ctx, request.Credentials, statement.Insert, statement.Object{Database: request.Database, Table: request.Table})
@@ -106,7 +112,7 @@ func (s *Service) BeginLoad(ctx context.Context, request *pb.BeginLoadRequest) (
 		return nil, err
 	}
 	plan := Plan(s.env.Log.Current(), table, txn.Id)
-	plan.TimeoutMicros = begin.TimeoutMicros
+	plan.Caller.TargetNode, plan.TimeoutMicros = request.CoordinatorNode, begin.TimeoutMicros
 	return plan, nil
 }
 

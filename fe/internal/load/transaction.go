@@ -18,6 +18,9 @@ var Transactions = state.Collection[*pb.Transaction]("transaction")
 
 const transactionIDs = state.Counter("transaction")
 
+// QuorumFailures counts the transactions that were aborted for lack of a quorum.
+const QuorumFailures = state.Counter("quorum-failures")
+
 const (
 	open      = pb.TransactionState_TRANSACTION_STATE_OPEN
 	committed = pb.TransactionState_TRANSACTION_STATE_COMMITTED
@@ -31,6 +34,9 @@ var Handlers = []state.Handler{state.Returning(Begin), state.Handle(Commit), sta
 func MayCommit(r state.Reader, id int64) bool {
 	return id > transactionIDs.Get(r) || Transactions.Get(r, state.ID(id)) != nil
 }
+
+// LastID is that of the newest transaction.
+func LastID(r state.Reader) int64 { return transactionIDs.Get(r) }
 
 // Begin opens a transaction, unless its label is taken.
 func Begin(tx *state.Tx, command *pb.BeginTransaction) (*pb.Transaction, error) {
@@ -127,6 +133,9 @@ func standings(r state.Reader, tablet *pb.Tablet, write *pb.TabletWrite) []quoru
 func Abort(tx *state.Tx, command *pb.AbortTransaction) error {
 	if txn := Transactions.Get(tx, state.ID(command.Id)); txn != nil {
 		end(tx, txn, aborted, command.Reason)
+		if command.NoQuorum {
+			QuorumFailures.Add(tx, 1)
+		}
 	}
 	return nil
 }

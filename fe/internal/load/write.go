@@ -97,7 +97,7 @@ func (s *Service) attempt(ctx context.Context, label string, timeout time.Durati
 	}
 	// If the abort is lost too, the transaction ends at its deadline.
 	abort := func() {
-		_ = state.Do(ending, s.env.Log, &pb.AbortTransaction{Id: txn.Id, Reason: pb.NewFailure(err).Message})
+		_ = state.Do(ending, s.env.Log, pb.NewAbort(txn.Id, err))
 	}
 	if code := rpc.CodeOf(err); code == rpc.OutcomeUnknown || code == rpc.Unavailable {
 		go abort()

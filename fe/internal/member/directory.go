@@ -33,6 +33,14 @@ func (d *Directory) Frontend(node string) *pb.Frontend {
 	return frontends.Get(d.Current(), state.Name(node))
 }
 
+// FrontendIDs lists the members of the Raft group.
+func (d *Directory) FrontendIDs() (ids []string) {
+	for _, peer := range d.Raft.Peers() {
+		ids = append(ids, peer.ID)
+	}
+	return ids
+}
+
 // DialFrontend returns a client of a frontend, or nil if its address is not known.
 func (d *Directory) DialFrontend(node string) pb.FrontendServiceClient {
 	frontend := d.Frontend(node)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/pennondb/pennon/fe/internal/state"
 	"github.com/pennondb/pennon/internal/pb"
@@ -30,11 +29,7 @@ func (d *Directory) Lead(ctx context.Context, term state.Term) {
 			_ = state.Do(ctx, term, &pb.InitCluster{Id: uuid.NewString()})
 			return
 		}
-		for _, peer := range d.Raft.Peers() {
-			if now := d.Frontend(peer.ID); now != nil && !proto.Equal(now, frontends.Get(view, state.Name(peer.ID))) {
-				_ = state.Do(ctx, term, &pb.RecordFrontend{Frontend: now})
-			}
-		}
+		heartbeats.Start("", func() { d.tendFrontends(ctx, term) })
 		for node := range d.backendsInSight(view) {
 			heartbeats.Start(node, func() { d.heartbeat(ctx, term, node) })
 		}
@@ -49,6 +44,9 @@ func (d *Directory) backendsInSight(view *state.View) map[string]*pb.Backend {
 	}
 	for _, m := range d.Gossip(rpc.Backend) {
 		backends[m.Node] = &pb.Backend{Node: m.Node, Name: m.Name, Rpc: m.RPC, Http: m.HTTP, ComputeGroup: m.ComputeGroup}
+		if Banned.Get(view, state.Name(m.Node)) != nil {
+			delete(backends, m.Node)
+		}
 	}
 	return backends
 }

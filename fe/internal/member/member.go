@@ -15,7 +15,9 @@ import (
 var (
 	cluster   = state.Collection[*pb.Cluster]("cluster")
 	frontends = state.Collection[*pb.Frontend]("frontend")
-	// Backends holds every backend that ever joined, by id.
+	// Banned has the nodes of the backends that were dropped.
+	Banned = state.Collection[*pb.Counter]("banned-backend")
+	// Backends holds the backends by id.
 	Backends = state.Collection[*pb.Backend]("backend")
 )
 
@@ -27,6 +29,11 @@ func Backend(r state.Reader, id int64) *pb.Backend { return Backends.Get(r, stat
 // Alive lists the live backends.
 func Alive(r state.Reader) []*pb.Backend {
 	return slices.DeleteFunc(slices.Collect(Backends.All(r)), func(b *pb.Backend) bool { return !b.Alive })
+}
+
+// Staying lists the backends that are not being decommissioned.
+func Staying(r state.Reader) []*pb.Backend {
+	return slices.DeleteFunc(slices.Collect(Backends.All(r)), func(b *pb.Backend) bool { return b.Decommissioning })
 }
 
 // Caller identifies the cluster to a backend. Only the leader's own work gives a term.
@@ -50,17 +57,15 @@ func CheckWritable(r state.Reader, uri string) error {
 }
 
 // Handlers applies the package's commands.
-var Handlers = []state.Handler{state.Handle(initCluster), state.Handle(recordFrontend), state.Handle(backendUp), state.Handle(backendDown)}
+var Handlers = []state.Handler{
+	state.Handle(initCluster), state.Handle(backendUp), state.Handle(backendDown),
+	state.Handle(recordFrontend), state.Handle(addFrontend), state.Handle(dropFrontend), state.Handle(forgetFrontend),
+}
 
 func initCluster(tx *state.Tx, command *pb.InitCluster) error {
 	if cluster.Get(tx, nil) == nil {
 		cluster.Put(tx, nil, &pb.Cluster{Id: command.Id, Epoch: 1})
 	}
-	return nil
-}
-
-func recordFrontend(tx *state.Tx, command *pb.RecordFrontend) error {
-	frontends.Put(tx, state.Name(command.Frontend.Node), command.Frontend)
 	return nil
 }
 
@@ -78,6 +83,8 @@ func backendUp(tx *state.Tx, command *pb.BackendUp) error {
 		}
 	}
 	switch {
+	case Banned.Get(tx, state.Name(up.Node)) != nil:
+		return rpc.Errorf(rpc.Exists, "backend %s was dropped; it can join again with an empty data folder", up.Name)
 	case namesake != nil && (namesake.Alive || up.Id != 0):
 		return rpc.Errorf(rpc.Exists, "another backend is named %s", up.Name)
 	case namesake != nil:

@@ -62,6 +62,25 @@ func Watch(ctx context.Context, log Log, pace Pace, step func(*View)) {
 	}
 }
 
+// Await waits until done says so, or fails. It gives up when there is no leader, who alone could make it so.
+func Await(ctx context.Context, log Log, done func(*View) (bool, error)) error {
+	view, err := log.Fresh(ctx)
+	for err == nil {
+		if finished, err := done(view); finished || err != nil {
+			return err
+		}
+		select {
+		case <-view.Superseded():
+			view = log.Current()
+		case <-time.After(time.Second):
+			view, err = log.Fresh(ctx)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return err
+}
+
 // Sleep waits, and reports whether ctx outlasted the wait.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {

@@ -73,6 +73,18 @@ func (n TableName) In(current string) (database, table string, err error) {
 	return database, string(n.First), err
 }
 
+// Covers reads the name as a listing's FROM, which is a database or a table. A nil one covers everything.
+func (n *TableName) Covers(database, table string) bool {
+	if n == nil {
+		return true
+	}
+	parts := slices.DeleteFunc([]string{string(n.First), string(n.Second), string(n.Third)}, func(part string) bool { return part == "" })
+	if len(parts) > 1 && strings.EqualFold(parts[0], OwnCatalog) {
+		parts = parts[1:]
+	}
+	return strings.HasPrefix(strings.ToLower(database+"."+table+"."), strings.ToLower(strings.Join(parts, ".")+"."))
+}
+
 var namePart = regexp.MustCompile("`(?:[^`]|``)+`|[^.`]+")
 
 // ParseTableName is In for a name that stands in a string, where it needs quotes only around dots.

@@ -184,7 +184,7 @@ func (p *printer) json(page Result) {
 		for i, column := range page.Columns {
 			fields[i] = jsonString(column.Name) + ": " + column.json(values[i])
 		}
-		fmt.Fprint(p.out, "{" + strings.Join(fields, ", ") + "}")
+		fmt.Fprint(p.out, "{"+strings.Join(fields, ", ")+"}")
 	}
 }
 

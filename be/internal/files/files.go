@@ -1,0 +1,201 @@
+// Package files reads the CSV, JSON and Parquet files of s3() and local().
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/pennondb/pennon/be/internal/filecache"
+	"github.com/pennondb/pennon/internal/batch"
+	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/internal/schema"
+	"github.com/pennondb/pennon/lance/store"
+	"github.com/pennondb/pennon/rpc"
+)
+
+const maxSplits = 100_000
+
+// Reader reads files for one backend.
+type Reader struct {
+	Cache *filecache.Cache
+	// Dir is the one folder that local() can see.
+	Dir string
+}
+
+func (r *Reader) store(set *pb.FileSet) (store.Store, error) {
+	if set.Bucket == "" {
+		return store.Open(r.Dir, store.S3Config{})
+	}
+	return lake.Store(&pb.LakeLocation{Uri: "s3://" + set.Bucket, S3: set.S3})
+}
+
+// confine refuses a path that leads out of the folder, also by a link.
+func (r *Reader) confine(set *pb.FileSet, name string) error {
+	if set.Bucket != "" {
+		return nil
+	}
+	root, err := os.OpenRoot(r.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if _, err := root.Stat(name); err != nil && !errors.Is(err, fs.ErrNotExist) || !fs.ValidPath(name) {
+		return rpc.Errorf(rpc.Unauthorized, "local() reads only below the backend's --files-dir, and %.200q leads out of it", name)
+	}
+	return nil
+}
+
+func (r *Reader) match(ctx context.Context, set *pb.FileSet, storage store.Store) (names []string, _ error) {
+	pattern := set.Pattern
+	if set.Bucket == "" {
+		pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, filepath.Clean(r.Dir)+"/"), "./")
+	}
+	if !strings.ContainsAny(pattern, "*?[{") {
+		return []string{pattern}, nil
+	}
+	base, _ := doublestar.SplitPattern(pattern)
+	if !doublestar.ValidatePattern(pattern) {
+		return nil, rpc.Errorf(rpc.Invalid, "%.200q is not a valid pattern", pattern)
+	} else if err := r.confine(set, base); err != nil {
+		return nil, err
+	} else if base == "." {
+		base = ""
+	}
+	for object, err := range storage.List(ctx, base) {
+		if err != nil {
+			return nil, err
+		}
+		if doublestar.MatchUnvalidated(pattern, object.Path) {
+			names = append(names, object.Path)
+		}
+		if len(names) > maxSplits {
+			return nil, errTooManySplits
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+var errTooManySplits = rpc.Errorf(rpc.LimitReached, "the files make more than %d splits; narrow the pattern, or raise file_split_size", maxSplits)
+
+// List finds a set's files, learns their columns from the first, and cuts them into splits.
+func (r *Reader) List(ctx context.Context, set *pb.FileSet, splitBytes int64) (*pb.ListFilesResponse, error) {
+	storage, err := r.store(set)
+	if err != nil {
+		return nil, err
+	}
+	names, err := r.match(ctx, set, storage)
+	if err != nil {
+		return nil, err
+	}
+	var response *pb.ListFilesResponse
+	var divisible bool
+	for _, name := range names {
+		if err := r.confine(set, name); err != nil {
+			return nil, err
+		}
+		object, err := storage.Stat(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if object.Size == 0 {
+			continue
+		}
+		if response == nil {
+			if response, divisible, err = inspect(r.open(ctx, set, storage, object), set); err != nil {
+				return nil, blame(name, err)
+			}
+		}
+		step := object.Size
+		if divisible && splitBytes > 0 && !slices.Contains([]string{".gz", ".zst", ".bz2"}, path.Ext(name)) {
+			step = splitBytes
+		}
+		for start := int64(0); start < object.Size; start += step {
+			if len(response.Splits) == maxSplits {
+				return nil, errTooManySplits
+			}
+			response.Splits = append(response.Splits, &pb.FileSplit{Path: name, Size: object.Size, Revision: object.Revision, Start: start, End: start + min(step, object.Size-start)})
+		}
+	}
+	if response == nil {
+		return nil, rpc.Errorf(rpc.NotFound, "no file that is not empty matches %.200q", set.Pattern)
+	}
+	return response, nil
+}
+
+func inspect(f *file, set *pb.FileSet) (_ *pb.ListFilesResponse, divisible bool, err error) {
+	response := &pb.ListFilesResponse{Columns: set.Columns}
+	var columns schema.Schema
+	if set.Format == "parquet" {
+		columns, err = parquetColumns(f)
+		divisible = true
+	} else {
+		columns, response.ColumnSeparator, divisible, err = inspectText(f, set)
+	}
+	if len(set.Columns) == 0 || set.Format == "parquet" {
+		response.Columns = pb.Columns(columns)
+	}
+	return response, divisible, err
+}
+
+func blame(name string, err error) error {
+	if rpc.CodeOf(err) != rpc.Internal || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return rpc.Errorf(rpc.BadValue, "%s: %v", name, err)
+}
+
+// Rows reads some columns of a split.
+func (r *Reader) Rows(ctx context.Context, split *pb.FileSplit, columns schema.Schema) batch.Seq {
+	return batch.Push(func(write batch.Write) error {
+		storage, err := r.store(split.Files)
+		if err == nil {
+			err = r.confine(split.Files, split.Path)
+		}
+		if err != nil {
+			return err
+		}
+		f := r.open(ctx, split.Files, storage, store.Object{Path: split.Path, Size: split.Size, Revision: split.Revision})
+		if split.Files.Format == "parquet" {
+			return blame(split.Path, readParquet(ctx, f, split, columns, write))
+		}
+		return blame(split.Path, readText(ctx, f, split, columns, write))
+	})
+}
+
+// file is an io.ReaderAt.
+type file struct {
+	ctx     context.Context
+	storage store.Store
+	store.Object
+}
+
+func (r *Reader) open(ctx context.Context, set *pb.FileSet, storage store.Store, object store.Object) *file {
+	if set.Bucket != "" {
+		// With the keys in the identity, nobody is served what only another could fetch.
+		storage = r.Cache.Revision(storage, fmt.Sprintf("%q %q %q %q", set.S3.GetEndpoint(), set.Bucket, set.S3.GetAccessKey(), set.S3.GetSecretKey()), object)
+	}
+	return &file{ctx, storage, object}
+}
+
+func (f *file) ReadAt(p []byte, offset int64) (int, error) {
+	if offset >= f.Size {
+		return 0, io.EOF
+	}
+	content, err := f.storage.ReadAt(f.ctx, f.Path, offset, int(min(int64(len(p)), f.Size-offset)))
+	if err == nil && len(content) < len(p) {
+		err = io.EOF
+	}
+	return copy(p, content), err
+}

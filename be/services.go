@@ -1,0 +1,115 @@
+package be
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/pennondb/pennon/be/internal/coordinator"
+	"github.com/pennondb/pennon/be/internal/disk"
+	"github.com/pennondb/pennon/be/internal/fence"
+	"github.com/pennondb/pennon/be/internal/filecache"
+	"github.com/pennondb/pennon/be/internal/files"
+	"github.com/pennondb/pennon/be/internal/indexer"
+	"github.com/pennondb/pennon/be/internal/loader"
+	"github.com/pennondb/pennon/be/internal/replica"
+	"github.com/pennondb/pennon/be/internal/scan"
+	"github.com/pennondb/pennon/be/internal/streamload"
+	"github.com/pennondb/pennon/be/internal/tablet"
+	"github.com/pennondb/pennon/be/internal/tiering"
+	"github.com/pennondb/pennon/internal/datadir"
+	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/node"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/lance/store"
+	"github.com/pennondb/pennon/rpc"
+)
+
+type backend struct {
+	started  time.Time
+	scratch  string
+	pool     *rpc.Pool
+	replicas *replica.Service
+	files    *files.Reader
+	scans    atomic.Int64
+}
+
+func openBackend(config Config, dir *datadir.Dir, pool *rpc.Pool, log *slog.Logger) (b *backend, err error) {
+	b = &backend{started: time.Now(), scratch: filepath.Join(dir.Path, "scratch"), pool: pool, files: new(files.Reader)}
+	if b.files.Dir, err = filepath.Abs(cmp.Or(config.FilesDir, filepath.Join(dir.Path, "files"))); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.RemoveAll(b.scratch), os.MkdirAll(b.scratch, 0o700), os.MkdirAll(b.files.Dir, 0o700)); err != nil {
+		return nil, err
+	}
+	if b.files.Cache, err = filecache.Open(filepath.Join(dir.Path, "cache"), config.FileCacheBytes); err != nil {
+		return nil, err
+	}
+	tablets, err := tablet.OpenStore(disk.OS{}, filepath.Join(dir.Path, "tablets"))
+	if err != nil {
+		return nil, err
+	}
+	b.replicas = &replica.Service{
+		Store: tablets, Fence: fence.New(dir.Identity, dir.Save), Log: log,
+		Node: dir.Identity.Node, Incarnation: strconv.FormatInt(b.started.UnixMicro(), 10),
+		Dial: func(other *pb.Backend) pb.BackendServiceClient {
+			return pb.NewBackendServiceClient(pool.Conn(other.Rpc))
+		},
+	}
+	return b, nil
+}
+
+type (
+	replicaService = replica.Service
+	loadService    = coordinator.Service
+	tieringService = tiering.Service
+	indexService   = indexer.Service
+)
+
+func (b *backend) register(server grpc.ServiceRegistrar) {
+	r, datasets := b.replicas, lake.NewDatasets()
+	datasets.Wrap = func(location *pb.LakeLocation, storage store.Store) store.Store {
+		if lake.IsLocal(location.Uri) {
+			return storage
+		}
+		return b.files.Cache.Dataset(storage, fmt.Sprintf("%q %q", location.S3.GetEndpoint(), location.Uri))
+	}
+	tierer := &tieringService{Fence: r.Fence, Datasets: datasets, Read: r.ReadCut}
+	pb.RegisterBackendServiceServer(server, struct {
+		*replicaService
+		*loadService
+		*tieringService
+		*indexService
+	}{r, &loadService{Fence: r.Fence, Dial: r.Dial}, tierer, &indexService{Fence: r.Fence, Datasets: datasets}})
+	pb.RegisterUpkeepServiceServer(server, tierer)
+	pb.RegisterScanServiceServer(server, &scan.Service{Fence: r.Fence, Datasets: datasets, Replicas: r, Files: b.files, Running: &b.scans})
+}
+
+func (b *backend) routes(gossip *rpc.Gossip) http.Handler {
+	r := b.replicas
+	frontends := &loader.Frontends{Pool: b.pool, Members: func() []rpc.Member { return gossip.Members(rpc.Frontend) }}
+	mux := node.Monitor{Ready: func(context.Context) error { return r.Ready() }, RequireAdmin: frontends.RequireAdmin, Collect: b.collect}.Routes()
+	mux.Handle("/api/", streamload.NewHandler(
+		&loader.Loader{Frontends: frontends, Fence: r.Fence, Dial: r.Dial, Node: r.Node, Incarnation: r.Incarnation},
+		streamload.Options{TempDir: b.scratch, Logger: r.Log}))
+	return mux
+}
+
+func (b *backend) collect(m node.Metrics) {
+	cache := b.files.Cache
+	m.Gauge("tablets", "Replicas on this backend.", float64(len(b.replicas.Store.IDs())))
+	m.Gauge("scans_running", "Splits that are being read.", float64(b.scans.Load()))
+	m.Gauge("file_cache_bytes", "The size of the file cache.", float64(cache.Bytes()))
+	m.Counter("file_cache_hit_bytes_total", "Bytes that queries read from the file cache.", float64(cache.Total.Cached.Load()))
+	m.Counter("file_cache_miss_bytes_total", "Bytes that queries read from remote storage.", float64(cache.Total.Remote.Load()))
+}

@@ -1,0 +1,43 @@
+package fe
+
+import (
+	"github.com/pennondb/pennon/fe/internal/account"
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/env"
+	"github.com/pennondb/pennon/fe/internal/indexjob"
+	"github.com/pennondb/pennon/fe/internal/lancecatalog"
+	"github.com/pennondb/pennon/fe/internal/load"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/query"
+	"github.com/pennondb/pennon/fe/internal/replica"
+	"github.com/pennondb/pennon/fe/internal/setting"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/fe/internal/tiering"
+)
+
+func newMachine() *state.Machine {
+	return state.NewMachine(
+		account.Handlers, catalog.Handlers, indexjob.Handlers, lancecatalog.Handlers, load.Handlers,
+		member.Handlers, replica.Handlers, setting.Handlers, tiering.Handlers,
+	)
+}
+
+type capabilities struct {
+	loads      *load.Service
+	queries    *query.Service
+	all        []env.Capability
+	statements []statement.Definition
+}
+
+func newCapabilities(e *env.Env, config Config) capabilities {
+	c := capabilities{loads: load.New(e), queries: query.New(e), statements: catalog.Statements(config.Warehouse)}
+	c.all = []env.Capability{
+		c.loads, c.queries, e.Directory, &account.Service{RootPassword: config.RootPassword},
+		indexjob.New(e), lancecatalog.New(e), replica.New(e), tiering.New(e),
+	}
+	for _, capability := range c.all {
+		c.statements = append(c.statements, capability.Statements()...)
+	}
+	return c
+}

@@ -1,0 +1,181 @@
+package tiering
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/env"
+	"github.com/pennondb/pennon/fe/internal/lease"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Service is the capability.
+type Service struct{ env *env.Env }
+
+// New returns the capability.
+func New(e *env.Env) *Service { return &Service{e} }
+
+// leader is one term's work.
+type leader struct {
+	*env.Env
+	ctx  context.Context
+	term state.Term
+	// floors are those below which no query reads. They are nil until every frontend has been asked.
+	floors  atomic.Pointer[lease.Floors]
+	running sync.WaitGroup
+
+	// lakes is keyed by URI, so that a dropped table's work and its successor's take turns.
+	lakes map[string]*tended
+}
+
+// tended is what the leader remembers of one dataset.
+type tended struct {
+	// rounds is held for a round, a look or a removal, and keeping for upkeep or cleanup.
+	rounds, keeping sync.Mutex
+	pace            roundPace
+	upkeep          upkeepPace
+	// changed means that upkeep has made a version that no round has seen.
+	changed atomic.Bool
+}
+
+// Lead tends each dataset on its own, so that broken storage holds up no other.
+func (s *Service) Lead(ctx context.Context, term state.Term) {
+	l := &leader{Env: s.env, ctx: ctx, term: term, lakes: map[string]*tended{}}
+	defer l.running.Wait()
+	l.running.Go(l.collectLeases)
+	state.Watch(ctx, term, state.Pace{AtMost: 5 * time.Millisecond, AtLeast: 50 * time.Millisecond}, func(view *state.View) {
+		began := time.Now()
+		l.step(view, began)
+		// With many tables, looking must not take up a core.
+		state.Sleep(ctx, 20*time.Since(began))
+	})
+}
+
+func (l *leader) step(view *state.View, now time.Time) {
+	seen := map[string]bool{}
+	at := func(uri string) *tended {
+		if seen[uri] = true; l.lakes[uri] == nil {
+			l.lakes[uri] = new(tended)
+		}
+		return l.lakes[uri]
+	}
+	for recorded := range catalog.Lakes.All(view) {
+		table := catalog.Tables.Get(view, state.ID(recorded.Table))
+		t := at(table.LakeUri)
+		l.try(&t.rounds, func() func() { return l.nextRound(view, t, table, recorded, now) })
+		l.try(&t.keeping, func() func() { return l.nextUpkeep(view, t, table, recorded, now) })
+	}
+	for dropped := range catalog.DroppedLakes.All(view) {
+		if succeeded := seen[dropped.Uri]; !succeeded {
+			t := at(dropped.Uri)
+			l.try(&t.rounds, func() func() {
+				if now.Before(t.pace.notBefore) {
+					return nil
+				}
+				return func() { t.pace.after(l.removeDropped(t, dropped.Uri), time.Now()) }
+			})
+		}
+	}
+	maps.DeleteFunc(l.lakes, func(uri string, _ *tended) bool { return !seen[uri] })
+}
+
+// try runs the work that next picks, if any, unless the last is still running.
+func (l *leader) try(turn *sync.Mutex, next func() func()) {
+	if !turn.TryLock() {
+		return
+	}
+	work := next()
+	if work == nil {
+		turn.Unlock()
+		return
+	}
+	l.running.Go(func() {
+		defer turn.Unlock()
+		work()
+	})
+}
+
+// worker picks a live backend for a table, one with its rows if it can, and another after each failure.
+func worker(r state.Reader, table *pb.Table, turn int) (*pb.Backend, error) {
+	alive := member.Alive(r)
+	if len(alive) == 0 {
+		return nil, rpc.Errorf(rpc.Unreachable, "no backend is up")
+	}
+	held := map[int64]int{}
+	for _, tablet := range catalog.TabletsOf(r, table) {
+		for _, replica := range tablet.GetReplicas() {
+			held[replica.Backend]++
+		}
+	}
+	spread := func(b *pb.Backend) int64 { return (b.Id + table.Id) % int64(len(alive)) }
+	slices.SortFunc(alive, func(a, b *pb.Backend) int { return cmp.Or(held[b.Id]-held[a.Id], cmp.Compare(spread(a), spread(b))) })
+	return alive[turn%len(alive)], nil
+}
+
+// removeDropped deletes what dropped tables have left at a URI.
+func (l *leader) removeDropped(t *tended, uri string) error {
+	view := l.term.Current()
+	for dropped := range catalog.DroppedLakes.All(view) {
+		if dropped.Uri != uri {
+			continue
+		}
+		// A dataset that could never be written needs no removing.
+		if member.CheckWritable(view, uri) == nil {
+			if err := l.remove(view, t, dropped); err != nil {
+				return err
+			}
+		}
+		if err := state.Do(l.ctx, l.term, &pb.ForgetLake{Table: dropped.Table}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *leader) remove(view *state.View, t *tended, dropped *pb.DroppedLake) error {
+	if stop := t.upkeep.stop.Load(); stop != nil {
+		(*stop)()
+	}
+	backend, err := worker(view, &pb.Table{Id: dropped.Table}, t.pace.turn)
+	if err != nil {
+		return err
+	}
+	client, ctx, cancel := l.Directory.Dial(l.ctx, backend)
+	defer cancel()
+	_, err = client.RemoveLake(ctx, &pb.RemoveLakeRequest{Caller: member.Caller(view, l.term.Number).To(backend), Location: l.Location(dropped.Table, dropped.Uri)})
+	return err
+}
+
+func (l *leader) collectLeases() {
+	collector := &lease.Collector{
+		Recorded: func() lease.Floors {
+			floors := lease.Floors{}
+			for recorded := range catalog.Lakes.All(l.term.Current()) {
+				floors[recorded.Table] = &pb.Lease{Version: recorded.Version, Offsets: recorded.Offsets}
+			}
+			return floors
+		},
+		Frontends: l.Directory.FrontendIDs,
+		Ask: func(ctx context.Context, id string) (*pb.LeasesResponse, error) {
+			return pb.NewLeaseServiceClient(l.Directory.Pool.Conn(l.Directory.Frontend(id).GetRpc())).Leases(ctx, new(pb.LeasesRequest))
+		},
+	}
+	collector.Run(l.ctx, func(floors lease.Floors) { l.floors.Store(&floors) })
+}
+
+// floor returns nil while nothing of a table may be given up.
+func (l *leader) floor(table int64) *pb.Lease {
+	if floors := l.floors.Load(); floors != nil {
+		return (*floors)[table]
+	}
+	return nil
+}

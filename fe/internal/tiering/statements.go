@@ -1,0 +1,142 @@
+package tiering
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Statements implements env.Capability.
+func (*Service) Statements() []statement.Definition {
+	return []statement.Definition{
+		statement.Command("ADMIN TIER", runTier),
+		statement.Command("ADMIN COMPACT", runCompact),
+		statement.Listing("SHOW TIERING",
+			"TableName Database State SnapshotId# DatasetVersion# TieredRows# LagRows# LagSeconds# LogRows# Fragments# UnindexedRows# LastError Note Location", show),
+	}
+}
+
+type tierSyntax struct {
+	Table statement.TableName `parser:"'ADMIN' 'TIER' 'TABLE' @@"`
+	Force bool                `parser:"@'FORCE'?"`
+}
+
+func runTier(call *statement.Call, s *tierSyntax) error {
+	right := statement.Alter
+	if s.Force {
+		right = statement.Drop
+	}
+	table, err := catalog.Resolve(call, right, s.Table)
+	if err != nil {
+		return err
+	}
+	return Tier(call, call.Log, &pb.RequestTiering{Table: table.Id, AcceptLoss: s.Force})
+}
+
+// Tier returns once every row committed so far is in the dataset, and its latest version is recorded.
+func Tier(ctx context.Context, log state.Log, request *pb.RequestTiering) error {
+	requested, err := state.Ask[*pb.Lake](ctx, log, request)
+	if err != nil {
+		return err
+	}
+	return state.Await(ctx, log, func(view *state.View) (bool, error) {
+		switch now := catalog.Lakes.Get(view, state.ID(request.Table)); {
+		case now == nil:
+			return false, catalog.ErrTableGone
+		case now.Served >= requested.Requested:
+			return true, nil
+		case now.Failed >= requested.Requested:
+			return false, rpc.Errorf(rpc.Unavailable, "tiering failed, and will be tried again: %s", now.Error)
+		}
+		return false, nil
+	})
+}
+
+type compactSyntax struct {
+	Table statement.TableName `parser:"'ADMIN' 'COMPACT' 'TABLE' @@"`
+}
+
+func runCompact(call *statement.Call, s *compactSyntax) error {
+	table, err := catalog.Resolve(call, statement.Alter, s.Table)
+	if err == nil {
+		err = Tier(call, call.Log, &pb.RequestTiering{Table: table.Id})
+	}
+	if err != nil {
+		return err
+	}
+	requested, err := state.Ask[*pb.Upkeep](call, call.Log, &pb.RequestUpkeep{Table: table.Id})
+	if err != nil {
+		return err
+	}
+	return state.Await(call, call.Log, func(view *state.View) (bool, error) {
+		now := upkeepOf(view, table.Id)
+		if now.Served < requested.Requested && now.Failed >= requested.Requested {
+			return false, rpc.Errorf(rpc.Unavailable, "compaction failed: %s", now.Failure.GetMessage())
+		}
+		_, err := catalog.TableByID(view, table.Id)
+		return now.Served >= requested.Requested, err
+	})
+}
+
+// Status is how a table's tiering stands.
+type Status struct {
+	Table            *pb.Table
+	Lake             *pb.Lake
+	State            string
+	LagRows, LogRows int64
+	Lag              time.Duration
+	Error, Note      string
+}
+
+// Statuses describes each table that has a lake.
+func Statuses(r state.Reader, now time.Time) (all []Status) {
+	for recorded := range catalog.Lakes.All(r) {
+		table, kept := catalog.Tables.Get(r, state.ID(recorded.Table)), upkeepOf(r, recorded.Table)
+		s := Status{
+			Table: table, Lake: recorded, State: "OK", LagRows: lake.Total(ends(r, table)) - lake.Total(recorded.Offsets),
+			Error: cmp.Or(recorded.Error, kept.Failure.GetMessage(), kept.CleanupError), Note: heldBack(r, table, recorded, now.UnixMicro()),
+		}
+		for _, tablet := range catalog.TabletsOf(r, table) {
+			s.LogRows += tablet.EndOffset - tablet.StartOffset
+		}
+		if recorded.UntieredSince != 0 {
+			s.Lag = max(0, now.Sub(time.UnixMicro(recorded.UntieredSince)))
+		}
+		if !table.Options.LakeEnabled {
+			s.State = "OFF"
+		} else if recorded.Error != "" {
+			s.State = "FAILING"
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+type showSyntax struct {
+	Show bool                 `parser:"@'SHOW' 'TIERING'"`
+	From *statement.TableName `parser:"(('FROM'|'IN') @@)?"`
+}
+
+func show(call *statement.Call, syntax *showSyntax) (rows statement.Rows, _ error) {
+	for _, s := range Statuses(call.View, time.Now()) {
+		if !call.Sees(catalog.Object(s.Table)) || !syntax.From.Covers(s.Table.Database, s.Table.Name) {
+			continue
+		}
+		var snapshot, version any
+		if s.Lake.Version > 0 {
+			snapshot, version = int64(s.Lake.Version-1), int64(s.Lake.Version)
+		}
+		rows = append(rows, []any{
+			s.Table.Name, s.Table.Database, s.State, snapshot, version, lake.Total(s.Lake.Offsets), s.LagRows, int64(s.Lag.Seconds()), s.LogRows,
+			s.Lake.Shape.GetFragments(), s.Lake.Shape.GetUnindexedRows(), s.Error, s.Note, s.Table.LakeUri,
+		})
+	}
+	return rows, nil
+}

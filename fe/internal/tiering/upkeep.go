@@ -1,0 +1,170 @@
+package tiering
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/rpc"
+)
+
+var upkeeps = state.Collection[*pb.Upkeep]("upkeep")
+
+// upkeepOf returns a copy of the table's record.
+func upkeepOf(r state.Reader, table int64) *pb.Upkeep {
+	return cmp.Or(state.Clone(upkeeps.Get(r, state.ID(table))), new(pb.Upkeep))
+}
+
+func changeUpkeep(tx *state.Tx, table int64, change func(*pb.Upkeep)) (*pb.Upkeep, error) {
+	kept := upkeepOf(tx, table)
+	change(kept)
+	upkeeps.Put(tx, state.ID(table), kept)
+	_, err := catalog.TableByID(tx, table)
+	return kept, err
+}
+
+func requestUpkeep(tx *state.Tx, command *pb.RequestUpkeep) (*pb.Upkeep, error) {
+	if _, err := tiered(tx, command.Table); err != nil {
+		return nil, err
+	}
+	return changeUpkeep(tx, command.Table, func(u *pb.Upkeep) { u.Requested++ })
+}
+
+var errIndexJob = rpc.Errorf(rpc.Conflict, "an index job of the table is pending or running; compact after it")
+
+func beginUpkeep(tx *state.Tx, command *pb.BeginUpkeep) (*pb.Upkeep, error) {
+	if upkeepHeld(tx, command.Table) {
+		return nil, errIndexJob
+	}
+	return changeUpkeep(tx, command.Table, func(u *pb.Upkeep) { u.Attempt, u.Open = u.Attempt+1, u.Open+1 })
+}
+
+func endUpkeep(tx *state.Tx, command *pb.EndUpkeep) error {
+	_, err := changeUpkeep(tx, command.Table, func(u *pb.Upkeep) {
+		if command.Closed {
+			u.Open = max(0, u.Open-1)
+		}
+		if u.Failure = command.Failure; command.Failure == nil {
+			u.Served = max(u.Served, command.Request)
+		} else {
+			u.Failed = max(u.Failed, command.Request)
+		}
+	})
+	return err
+}
+
+func recordCleanup(tx *state.Tx, command *pb.RecordCleanup) error {
+	_, err := changeUpkeep(tx, command.Table, func(u *pb.Upkeep) { u.CleanupError = command.Error })
+	return err
+}
+
+// upkeepPace is what the leader remembers of a dataset's upkeep.
+type upkeepPace struct {
+	notBefore, cleanedAt time.Time
+	// idleAt is a version at which upkeep found nothing that it could do, and tidyAt one that has no older version left.
+	idleAt, tidyAt uint64
+	turn           int
+	// stop ends the call that is under way.
+	stop atomic.Pointer[context.CancelFunc]
+}
+
+const (
+	// Upkeep rests for this many times as long as it worked, so it takes a bounded share of a backend.
+	restFactor    = 3
+	leastRest     = 500 * time.Millisecond
+	failedRest    = 5 * time.Second
+	leastCleanGap = 2 * time.Second
+	mostCleanGap  = time.Hour
+)
+
+func (l *leader) nextUpkeep(view *state.View, t *tended, table *pb.Table, recorded *pb.Lake, now time.Time) func() {
+	kept, p := upkeeps.Get(view, state.ID(table.Id)), &t.upkeep
+	if kept.GetRequested() > max(kept.GetServed(), kept.GetFailed()) {
+		return func() { l.keepUp(t, table, kept.Requested, true) }
+	}
+	if !table.Options.LakeEnabled || recorded.Version == 0 || recorded.Error != "" || now.Before(p.notBefore) {
+		return nil
+	}
+	retention := time.Duration(table.Options.VersionRetentionMicros) * time.Microsecond
+	sinceCleaned := now.Sub(p.cleanedAt)
+	if floor := l.floor(table.Id); floor != nil && (p.tidyAt != recorded.Version && sinceCleaned >= max(retention/4, leastCleanGap) || sinceCleaned >= mostCleanGap) {
+		return func() { l.clean(t, table, min(floor.Version, recorded.Version), now.Add(-retention)) }
+	}
+	if (recorded.Shape.GetCompactable() || recorded.Shape.GetExtendable()) && p.idleAt != recorded.Version && !upkeepHeld(view, table.Id) {
+		return func() { l.keepUp(t, table, 0, false) }
+	}
+	return nil
+}
+
+// atBackend makes one call for a table's upkeep, and rests after it.
+func (l *leader) atBackend(t *tended, table *pb.Table, call func(context.Context, pb.UpkeepServiceClient, *pb.Caller) error) error {
+	began, view := time.Now(), l.term.Current()
+	backend, err := worker(view, table, t.upkeep.turn)
+	if err = cmp.Or(err, member.CheckWritable(view, table.LakeUri)); err == nil {
+		conn, ctx, cancel := l.Directory.Connect(l.ctx, backend)
+		defer cancel()
+		t.upkeep.stop.Store(&cancel)
+		err = call(ctx, pb.NewUpkeepServiceClient(conn), member.Caller(view, l.term.Number).To(backend))
+	}
+	rest := max(leastRest, restFactor*time.Since(began))
+	if err != nil {
+		rest, t.upkeep.turn = max(rest, failedRest), t.upkeep.turn+1
+	}
+	t.upkeep.notBefore = time.Now().Add(rest)
+	return err
+}
+
+func (l *leader) keepUp(t *tended, table *pb.Table, request int64, thorough bool) {
+	version := func() uint64 { return catalog.Lakes.Get(l.term.Current(), state.ID(table.Id)).GetVersion() }
+	before, end := version(), &pb.EndUpkeep{Table: table.Id, Request: request}
+	begun, err := state.Ask[*pb.Upkeep](l.ctx, l.term, &pb.BeginUpkeep{Table: table.Id})
+	if err == nil {
+		err = l.atBackend(t, table, func(ctx context.Context, client pb.UpkeepServiceClient, caller *pb.Caller) error {
+			_, err := client.Upkeep(ctx, &pb.UpkeepRequest{
+				Caller: caller, Location: l.Location(table.Id, table.LakeUri), Attempt: begun.Attempt, FragmentRows: table.Options.FragmentRows, Thorough: thorough,
+			})
+			return err
+		})
+		end.Closed = rpc.CodeOf(err) != rpc.Unreachable && rpc.CodeOf(err) != rpc.OutcomeUnknown
+		// The result is recorded first, so that a query after ADMIN COMPACT reads it.
+		t.rounds.Lock()
+		t.changed.Store(l.round(t, table.Id, false) != nil)
+		t.rounds.Unlock()
+	}
+	if err == nil && version() == before {
+		t.upkeep.idleAt = before
+	}
+	// Giving way to an index job is no fault.
+	if err != nil && (thorough || begun != nil && rpc.CodeOf(err) != rpc.Aborted) {
+		end.Failure = pb.NewFailure(err)
+	}
+	if state.Do(l.ctx, l.term, end) != nil {
+		state.Sleep(l.ctx, leastRest)
+	}
+}
+
+func (l *leader) clean(t *tended, table *pb.Table, keepFrom uint64, before time.Time) {
+	view, outcome := l.term.Current(), &pb.RecordCleanup{Table: table.Id}
+	err := l.atBackend(t, table, func(ctx context.Context, client pb.UpkeepServiceClient, caller *pb.Caller) error {
+		response, err := client.CleanLake(ctx, &pb.CleanLakeRequest{
+			Caller: caller, Location: l.Location(table.Id, table.LakeUri), Before: before.UnixMicro(), KeepFrom: min(keepFrom, oldestHeldVersion(view, table.Id)),
+		})
+		if response.GetVersionsLeft() == 1 {
+			t.upkeep.tidyAt = keepFrom
+		}
+		return err
+	})
+	if err != nil {
+		outcome.Error = pb.NewFailure(err).Message
+	} else {
+		t.upkeep.cleanedAt = time.Now()
+	}
+	if outcome.Error != upkeepOf(view, table.Id).CleanupError {
+		_ = state.Do(l.ctx, l.term, outcome) // it is only shown
+	}
+}

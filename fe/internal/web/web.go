@@ -1,0 +1,106 @@
+// Package web is a frontend's HTTP port: Stream Load, monitoring, backups and the status page.
+package web
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/account"
+	"github.com/pennondb/pennon/fe/internal/catalog"
+	"github.com/pennondb/pennon/fe/internal/env"
+	"github.com/pennondb/pennon/fe/internal/indexjob"
+	"github.com/pennondb/pennon/fe/internal/load"
+	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/replica"
+	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/fe/internal/tiering"
+	"github.com/pennondb/pennon/internal/node"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Site serves one frontend.
+type Site struct {
+	Env *env.Env
+	// Statements answer the status page's listings.
+	Statements  *statement.Router
+	Connections func() int
+}
+
+// Handler returns the routes.
+func (s *Site) Handler() http.Handler {
+	mux := node.Monitor{Ready: s.ready, RequireAdmin: s.requireAdmin, Collect: s.collect}.Routes()
+	proxy := s.loadProxy()
+	mux.Handle("PUT /api/{db}/{table}/_stream_load", proxy)
+	mux.Handle("GET /api/{db}/get_load_state", proxy)
+	return mux
+}
+
+func (s *Site) ready(ctx context.Context) error {
+	view, err := s.Env.Log.Fresh(ctx)
+	if err == nil && !account.Ready(view) {
+		return rpc.Errorf(rpc.Unavailable, "the cluster is still forming")
+	}
+	return err
+}
+
+// view is fresh if there is a leader. Monitoring is needed most when there is none.
+func (s *Site) view(ctx context.Context) (_ *state.View, fresh bool) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if view, err := s.Env.Log.Fresh(ctx); err == nil {
+		return view, true
+	}
+	return s.Env.Log.Current(), false
+}
+
+func (s *Site) requireAdmin(ctx context.Context, user, password string) error {
+	view, _ := s.view(ctx)
+	if err := account.CheckPassword(view, user, password); err != nil {
+		return err
+	}
+	return account.Rights(view, user).Require(statement.Admin, statement.Object{})
+}
+
+func flag(on bool) float64 {
+	if on {
+		return 1
+	}
+	return 0
+}
+
+func (s *Site) collect(m node.Metrics) {
+	view, raft := s.Env.Log.Current(), s.Env.Directory.Raft
+	leader, _ := raft.Leader()
+	m.Gauge("raft_is_leader", "1 on the leader.", flag(leader == s.Env.Directory.Self))
+	m.Gauge("raft_has_leader", "1 if this frontend knows of a leader.", flag(leader != ""))
+	m.Gauge("raft_term", "The Raft term, which each election raises.", float64(raft.Term()))
+	m.Gauge("raft_applied_index", "The last log entry applied here.", float64(raft.Applied()))
+	m.Gauge("mysql_connections", "Open MySQL connections.", float64(s.Connections()))
+	m.Counter("transactions_total", "Write transactions begun in the cluster.", float64(load.LastID(view)))
+	m.Counter("quorum_failures_total", "Write transactions that found no quorum.", float64(load.QuorumFailures.Get(view)))
+	for backend := range member.Backends.All(view) {
+		m.Gauge("backend_alive", "1 for a backend that is up.", flag(backend.Alive), "backend", backend.Name)
+	}
+	for table := range catalog.Tables.All(view) {
+		health := replica.HealthOf(view, table)
+		m.Gauge("replica_gaps", "Replicas with a version gap.", float64(health.Gaps), "table", table.FullName())
+		m.Gauge("tablets_without_quorum", "Tablets that cannot take a write.", float64(health.Unwritable), "table", table.FullName())
+	}
+	for _, status := range tiering.Statuses(view, time.Now()) {
+		table := status.Table.FullName()
+		m.Gauge("tiering_lag_rows", "Rows that are not in Lance yet.", float64(status.LagRows), "table", table)
+		m.Gauge("tiering_lag_seconds", "The age of the oldest of those rows.", status.Lag.Seconds(), "table", table)
+		m.Gauge("tiering_failing", "1 while tiering or upkeep reports an error.", flag(status.Error != ""), "table", table)
+	}
+	jobs, slots := map[string]float64{"PENDING": 0, "RUNNING": 0, "OUTCOME_UNKNOWN": 0}, 0.0
+	for job := range indexjob.Jobs.All(view) {
+		jobs[indexjob.StateName(job.State)]++
+		slots += flag(job.SlotHeld)
+	}
+	for name, count := range jobs {
+		m.Gauge("index_jobs", "Index jobs by state.", count, "state", name)
+	}
+	m.Gauge("index_job_slots_held", "Admission slots that are held.", slots)
+}

@@ -1,0 +1,136 @@
+// Package node is what frontends and backends do alike as they start and stop.
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pennondb/pennon/internal/pause"
+	"github.com/pennondb/pennon/rpc"
+)
+
+// Ports opens a node's listeners, and remembers the first failure, which fits on one line.
+type Ports struct {
+	Network rpc.Network
+	// Exposed means that other hosts can reach a port.
+	Exposed bool
+
+	bind     string
+	insecure bool
+	opened   []net.Listener
+	err      error
+}
+
+// NewPorts takes the host of addresses that name none, the host to advertise, and a folder of certificates. Each may be "".
+func NewPorts(bind, advertise, certs string, insecure bool) *Ports {
+	p := &Ports{Network: rpc.Network{Advertise: advertise, DialTCP: pause.Dial}, bind: cmp.Or(bind, "127.0.0.1"), insecure: insecure}
+	if certs != "" {
+		if p.Network.Certs, p.err = rpc.LoadCerts(certs); p.err != nil {
+			p.err = fmt.Errorf("--certs %s: %w", certs, p.err)
+		}
+	}
+	return p
+}
+
+// Open listens on the address given to a flag: HOST:PORT, :PORT or PORT. It returns nil after any failure.
+func (p *Ports) Open(flag, address string) net.Listener {
+	if p.err != nil {
+		return nil
+	}
+	if host, port, err := net.SplitHostPort(address); err != nil {
+		address = net.JoinHostPort(p.bind, address)
+	} else if host == "" {
+		address = net.JoinHostPort(p.bind, port)
+	}
+	listener, err := p.listen(address)
+	if err != nil {
+		p.err = fmt.Errorf("--%s %s: %w", flag, address, err)
+		return nil
+	}
+	p.opened = append(p.opened, listener)
+	return listener
+}
+
+// Reserve tries an address that something else will listen on, and returns it in full.
+func (p *Ports) Reserve(flag, address string) string {
+	listener := p.Open(flag, address)
+	if listener == nil {
+		return ""
+	}
+	defer listener.Close()
+	return strings.Replace(listener.Addr().String(), "[::]", "0.0.0.0", 1)
+}
+
+func (p *Ports) listen(address string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	switch p.Exposed = p.Exposed || !resolved.IP.IsLoopback(); {
+	case p.Exposed && p.Network.Certs == nil && !p.insecure:
+		return nil, errors.New("an address beyond loopback needs TLS: give --certs (see \"pennon certs\"), or --insecure")
+	case resolved.IP.IsUnspecified() && p.Network.Advertise == "":
+		return nil, errors.New("that is every address of this host, so give --advertise the one that others are to use")
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, errors.New("the port is already in use")
+	}
+	return listener, err
+}
+
+// Advertised is the address by which others reach a listener.
+func (p *Ports) Advertised(listener net.Listener) string {
+	host, port, _ := net.SplitHostPort(listener.Addr().String())
+	return net.JoinHostPort(cmp.Or(p.Network.Advertise, host), port)
+}
+
+// Err returns the first failure.
+func (p *Ports) Err() error { return p.err }
+
+// Close closes whatever is still open.
+func (p *Ports) Close() {
+	for _, listener := range p.opened {
+		_ = listener.Close()
+	}
+}
+
+// Seeds gives the addresses of --join a frontend's gossip port where they name none.
+func Seeds(join []string) (seeds []string) {
+	for _, seed := range join {
+		if _, _, err := net.SplitHostPort(seed); err != nil {
+			seed = net.JoinHostPort(seed, "9040")
+		}
+		seeds = append(seeds, seed)
+	}
+	return seeds
+}
+
+// DrainTimeout is how long a node that is told to stop waits for work under way.
+const DrainTimeout = 5 * time.Second
+
+// ServeHTTP serves until stop is called, which waits for the requests under way.
+func (p *Ports) ServeHTTP(listener net.Listener, handler http.Handler, log *slog.Logger) (stop func(context.Context)) {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	if config := p.Network.Certs.ForClients(); config != nil {
+		listener = tls.NewListener(listener, config)
+	}
+	go func() { _ = server.Serve(listener) }() // it ends only when the listener is closed
+	return func(ctx context.Context) {
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	}
+}
