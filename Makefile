@@ -4,8 +4,12 @@ export CGO_ENABLED := 0
 
 PYTHON ?= python3
 VENV := $(CURDIR)/.venv
+TOOLS := $(CURDIR)/.tools
+export PENNON_BINARY := $(CURDIR)/bin/pennon
+export PENNON_PYTHON := $(VENV)/bin/python
+export PENNON_WEED := $(TOOLS)/seaweedfs/bin/weed
 
-.PHONY: build demo test interop
+.PHONY: build demo test race lint interop generate
 
 build:
 	go build -tags $(TAGS) -o bin/pennon ./cmd/pennon
@@ -13,14 +17,35 @@ build:
 demo: build
 	bin/pennon demo
 
-test:
-	go test -tags $(TAGS) ./...
+# Go cannot tell that the integration tests depend on the binary, so nothing is cached.
+test: build
+	go test -tags $(TAGS) -count=1 -parallel 4 ./...
 
-# Checks Pennon against the official Lance SDK and a stock MySQL driver.
-interop: $(VENV)/.installed
-	PENNON_PYTHON=$(VENV)/bin/python go test -tags $(TAGS),interop -count=1 -timeout 15m ./integration/interop/...
+# The race detector needs a C compiler.
+race:
+	CGO_ENABLED=1 go test -tags $(TAGS) -race ./raftlog ./internal/s3server ./be/internal/tablet ./be/internal/coordinator ./be/internal/filecache ./fe/internal/indexjob
+
+lint: $(TOOLS)/golangci-lint
+	go vet -tags $(TAGS),interop,bench ./...
+	$(TOOLS)/golangci-lint run ./...
+
+# Checks Pennon against the official Lance SDK, stock clients and another S3 server.
+interop: build $(VENV)/.installed $(PENNON_WEED)
+	go test -tags $(TAGS),interop -count=1 -timeout 15m ./integration/interop/...
+
+# Needs protoc and its standard .proto files.
+generate:
+	GOBIN=$(TOOLS) go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+	GOBIN=$(TOOLS) go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+	PATH=$(TOOLS):$$PATH go generate ./internal/pb ./lance/...
 
 $(VENV)/.installed: integration/interop/requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
+
+$(PENNON_WEED):
+	micromamba create --quiet --yes --prefix $(TOOLS)/seaweedfs --channel conda-forge seaweedfs=4.18
+
+$(TOOLS)/golangci-lint:
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -176,7 +176,7 @@ func (e *endless) Read(p []byte) (n int, _ error) {
 func TestEndlessRowIsRefused(t *testing.T) {
 	for _, opts := range []Options{quoted, asJSON} {
 		rest := &endless{text: strings.Repeat("x", 4096)}
-		if _, _, err := load(io.MultiReader(strings.NewReader(`"`), rest), items, opts); !errors.Is(err, ErrLimit) || rest.read > 2*schema.MaxRowBytes {
+		if _, _, err := load(io.MultiReader(strings.NewReader(`"`), rest), items, opts); !errors.Is(err, ErrLimit) || rest.read > 2*MaxLineBytes {
 			t.Errorf("%v after %d bytes", err, rest.read)
 		}
 	}

@@ -99,7 +99,7 @@ func (s *sink) addColumns(ctx context.Context, columns []arrow.Array) error {
 				rowSize += sizeOf(to, to+1)
 			}
 			if rowSize > schema.MaxRowBytes {
-				return fmt.Errorf("row %d: %w", s.report.Total()+int64(to-from)+1, errLongRow)
+				return fmt.Errorf("row %d: %w: a row has at most %d MiB", s.report.Total()+int64(to-from)+1, ErrLimit, schema.MaxRowBytes>>20)
 			}
 			size += max(rowSize, fixed)
 		}

@@ -4,15 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/pennondb/pennon/internal/schema"
 )
 
 const windowBytes = 256 << 10
 
+// MaxLineBytes bounds a row of CSV or JSON, so that an unclosed quote is found early.
+const MaxLineBytes = 32 << 20
+
 var (
 	errNeedMore = errors.New("the row goes on past the window")
-	errLongRow  = fmt.Errorf("%w: a row has at most %d MiB", ErrLimit, schema.MaxRowBytes>>20)
+	errLongRow  = fmt.Errorf("%w: a row of text has at most %d MiB", ErrLimit, MaxLineBytes>>20)
 )
 
 // window holds the unread part of a text, and grows until a whole row fits.
@@ -27,10 +28,10 @@ type window struct {
 // grow at least doubles pending, so that scanning a long row again from its
 // start stays linear, or else sets atEOF.
 func (w *window) grow() error {
-	if len(w.pending) > schema.MaxRowBytes {
+	if len(w.pending) > MaxLineBytes {
 		return fmt.Errorf("%w; check for a quote or bracket that is never closed", errLongRow)
 	}
-	want := min(2*len(w.pending)+1, schema.MaxRowBytes+1)
+	want := min(2*len(w.pending)+1, MaxLineBytes+1)
 	if want > len(w.buffer) {
 		w.buffer = make([]byte, max(want, windowBytes))
 	}

@@ -63,7 +63,7 @@ type Cluster struct {
 // Start returns once the cluster takes statements and cluster.json is written.
 // The context bounds only the start: the cluster runs until Stop.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	c := &Cluster{processes: map[string]*process{}}
+	c := &Cluster{processes: map[string]*process{}, env: options.Env}
 	if err := c.prepare(ctx, options); err != nil {
 		c.release()
 		return nil, err
@@ -74,7 +74,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.onExit, c.env = options.OnExit, options.Env
+	c.onExit = options.OnExit
 	return c, nil
 }
 

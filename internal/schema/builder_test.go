@@ -68,7 +68,7 @@ func TestRefused(t *testing.T) {
 		{"BIGINT", "1.23457E+11", ErrInexact}, {"FLOAT", 1e39, ErrRange}, {"FLOAT", "1e39", ErrRange}, {"DOUBLE", "0x1p2", ErrMalformed},
 		{"DECIMAL(5,2)", "1000", ErrRange}, {"DECIMAL(5,2)", "0.001", ErrInexact}, {"DECIMAL(5,2)", "NaN", ErrRange},
 		{"DECIMAL(5,2)", strings.Repeat("1", 2000), ErrTooLong}, {"STRING", "\xff", ErrMalformed}, {"CHAR(2)", "abc", ErrTooLong},
-		{"VARBINARY(1)", "é", ErrTooLong}, {"BLOB", make([]byte, MaxFieldBytes+1), ErrTooLong}, {"STRING", struct{}{}, ErrMismatch},
+		{"VARBINARY(1)", "é", ErrTooLong}, {"BLOB", make([]byte, MaxBlobBytes+1), ErrTooLong}, {"STRING", struct{}{}, ErrMismatch},
 		{"DATE", "2023-02-29", ErrRange}, {"DATE", "0000-00-00", ErrRange}, {"DATE", "01/02/2024", ErrMalformed},
 		{"DATE", "2024-01-02 03:04", ErrInexact}, {"DATETIME(3)", "2024-01-02 03:04:05.1234", ErrInexact},
 		{"DATETIME", time.Unix(0, 1), ErrInexact}, {"DATETIME", "2024-01-02 03:04:05 PM", ErrMalformed},
@@ -109,7 +109,7 @@ func TestZones(t *testing.T) {
 func TestAppendIsAllOrNothing(t *testing.T) {
 	blob := Type{Kind: Blob}
 	builder := NewBuilder(Schema{{"a", blob, true}, {"b", blob, true}, {"n", Type{Kind: Int}, false}})
-	large := make([]byte, MaxFieldBytes)
+	large := make([]byte, MaxRowBytes/2)
 	for cause, row := range map[error][]any{
 		ErrNull: {"x", "y", nil}, ErrMalformed: {"x", "y", "z"}, ErrFieldCount: {"x"}, ErrTooLong: {large, large, 1},
 	} {

@@ -110,10 +110,21 @@ func (c *cell) setAsText(t *Type, v any) error {
 	return ErrMismatch
 }
 
+func (t *Type) maxBytes() int {
+	if t.Kind == Blob {
+		return MaxBlobBytes
+	}
+	return MaxFieldBytes
+}
+
+func (t *Type) tooLong() error {
+	return fmt.Errorf("%w: a value has at most %d MiB", ErrTooLong, t.maxBytes()>>20)
+}
+
 func (c *cell) parse(t *Type, text string, zone *time.Location) error {
 	c.null = false
-	if len(text) > MaxFieldBytes {
-		return fmt.Errorf("%w: a value has at most %d MiB", ErrTooLong, MaxFieldBytes>>20)
+	if len(text) > t.maxBytes() {
+		return t.tooLong()
 	}
 	switch kind := t.Kind; {
 	case kind == Boolean:
@@ -153,8 +164,8 @@ func (c *cell) parseBoolean(text string) error {
 func (c *cell) setText(t *Type, text string) error {
 	c.text = text
 	switch {
-	case len(text) > MaxFieldBytes:
-		return fmt.Errorf("%w: a value has at most %d MiB", ErrTooLong, MaxFieldBytes>>20)
+	case len(text) > t.maxBytes():
+		return t.tooLong()
 	case t.Kind == Varbinary && len(text) > t.Length:
 		return fmt.Errorf("%w: it has %d bytes", ErrTooLong, len(text))
 	case t.Kind.IsBinary():

@@ -48,7 +48,8 @@ const (
 	MaxColumns          = 1024
 	MaxNameBytes        = 256
 	MaxFieldBytes       = 16 << 20
-	MaxRowBytes         = 32 << 20
+	MaxBlobBytes        = 96 << 20
+	MaxRowBytes         = 128 << 20
 )
 
 // ErrUnsupportedType marks a type that Pennon does not have.

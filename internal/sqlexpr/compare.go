@@ -1,6 +1,7 @@
 package sqlexpr
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/dolthub/go-mysql-server/sql"
 	"github.com/dolthub/go-mysql-server/sql/expression"
 	"github.com/dolthub/go-mysql-server/sql/types"
+	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 )
 
 // FloatKey maps floats to integers in the same order. The two zeros are equal,
@@ -93,6 +95,27 @@ func Float(ctx *sql.Context, value any) (float64, error) {
 	}
 	f, _ := value.(float64)
 	return f, err
+}
+
+// KeepDigits hides the decimal literals in a tree's comparisons from the engine,
+// which would round them to the scale of the column on the other side.
+func KeepDigits(tree ast.SQLNode) {
+	hide := func(operands ...*ast.Expr) {
+		for _, operand := range operands {
+			if literal, ok := (*operand).(*ast.SQLVal); ok && literal.Type == ast.FloatVal && !bytes.ContainsAny(literal.Val, "eE") {
+				*operand = &ast.BinaryExpr{Operator: ast.PlusStr, Left: literal, Right: ast.NewIntVal([]byte("0"))}
+			}
+		}
+	}
+	_ = ast.Walk(func(node ast.SQLNode) (bool, error) { // the visitor gives no error
+		switch n := node.(type) {
+		case *ast.ComparisonExpr:
+			hide(&n.Left, &n.Right)
+		case *ast.RangeCond:
+			hide(&n.From, &n.To)
+		}
+		return true, nil
+	}, tree)
 }
 
 // FixComparison gives a comparison of floats or decimals its Operands. It does not look at subexpressions.

@@ -94,6 +94,7 @@ func parse(text string) (*ast.Select, error) {
 	if err := ast.Walk(refuseOutsideInput, only.Expr); err != nil {
 		return nil, err
 	}
+	KeepDigits(only.Expr)
 	return &ast.Select{
 		SelectExprs: ast.SelectExprs{&ast.AliasedExpr{Expr: only.Expr}},
 		From:        ast.TableExprs{&ast.AliasedTableExpr{Expr: ast.TableName{Name: ast.NewTableIdent(rowTable)}}},

@@ -79,11 +79,7 @@ func tokenBefore(text string, offset int) (start int) {
 }
 
 func (s *Service) bind(ctx *sql.Context, parsed Parsed) (sql.Node, *sql.QueryFlags, error) {
-	if selection, ok := parsed.Tree.(ast.SelectStatement); ok {
-		if into := selection.GetInto(); into != nil && into.Outfile+into.Dumpfile != "" {
-			return nil, nil, errNoServerFiles
-		}
-	}
+	sqlexpr.KeepDigits(parsed.Tree)
 	return planbuilder.New(ctx, s.analyzer.Catalog, nil).BindOnly(parsed.Tree, parsed.Text, nil)
 }
 

@@ -131,7 +131,7 @@ func (w *window) replace(known names) (string, error) {
 			return "", err
 		}
 		return known.call(strings.ToLower(token.Text), arguments)
-	case w.previous.Text != "." && w.at(1).Text == "." && isName(w.at(2)) && w.at(3).Text == ".":
+	case w.previous.Text != "." && w.at(1).Text == "." && isName(w.at(2)) && (w.at(3).Text == "." || w.listsTables()):
 		if database, err := w.databaseInCatalog(known); database != "" || err != nil {
 			return database, err
 		}
@@ -140,6 +140,11 @@ func (w *window) replace(known names) (string, error) {
 		return statement.QuoteName(token.Text), nil
 	}
 	return "", nil
+}
+
+func (w *window) listsTables() bool {
+	opening := statement.Opening(w.text[:w.previous.Start], 4)
+	return opening == "SHOW TABLES" || opening == "SHOW FULL TABLES"
 }
 
 // databaseInCatalog reads the front of a.b.c, which may as well be database.table.column.

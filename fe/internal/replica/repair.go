@@ -87,6 +87,7 @@ func plan(r state.Reader, now int64) (gaps []placement, changes []proto.Message)
 			backend := member.Backend(r, replica.Backend)
 			staying, healthy, alive = staying+count(!p.leaves(backend)), healthy+count(p.isHealthy(replica)), alive+count(backend.Alive)
 		}
+		earlierGaps := len(gaps)
 		for _, replica := range tablet.Replicas {
 			if replica.HasGap() && alive > 1 && member.Backend(r, replica.Backend).Alive {
 				gaps = append(gaps, placement{tablet.Id, replica.Backend})
@@ -95,7 +96,8 @@ func plan(r state.Reader, now int64) (gaps []placement, changes []proto.Message)
 		switch want := wanted(r, tablet); {
 		case staying < want && alive > 0:
 			p.addTo(tablet, p.emptiest(tablet))
-		case len(tablet.Replicas) > want && healthy >= want:
+		// A replica that is being filled may be the one that was added to relieve another.
+		case len(tablet.Replicas) > want && healthy >= want && len(gaps) == earlierGaps:
 			p.dropFrom(tablet)
 		case len(tablet.Replicas) == want && healthy == want:
 			calm = append(calm, tablet)

@@ -84,18 +84,14 @@ const (
 
 func (l *leader) nextUpkeep(view *state.View, t *tended, table *pb.Table, recorded *pb.Lake, now time.Time) func() {
 	kept, p := upkeeps.Get(view, state.ID(table.Id)), &t.upkeep
-	if kept.GetRequested() > max(kept.GetServed(), kept.GetFailed()) {
-		return func() { l.keepUp(t, table, kept.Requested, true) }
-	}
-	if !table.Options.LakeEnabled || recorded.Version == 0 || recorded.Error != "" || now.Before(p.notBefore) {
-		return nil
-	}
-	retention := time.Duration(table.Options.VersionRetentionMicros) * time.Microsecond
-	sinceCleaned := now.Sub(p.cleanedAt)
-	if floor := l.floor(table.Id); floor != nil && (p.tidyAt != recorded.Version && sinceCleaned >= max(retention/4, leastCleanGap) || sinceCleaned >= mostCleanGap) {
+	healthy := table.Options.LakeEnabled && recorded.Version > 0 && recorded.Error == ""
+	retention, sinceCleaned := time.Duration(table.Options.VersionRetentionMicros)*time.Microsecond, now.Sub(p.cleanedAt)
+	switch floor := l.floor(table.Id); {
+	case healthy && floor != nil && (kept.GetCleanupError() != "" && sinceCleaned >= failedRest || p.tidyAt != recorded.Version && sinceCleaned >= max(retention/4, leastCleanGap) || sinceCleaned >= mostCleanGap):
 		return func() { l.clean(t, table, min(floor.Version, recorded.Version), now.Add(-retention)) }
-	}
-	if (recorded.Shape.GetCompactable() || recorded.Shape.GetExtendable()) && p.idleAt != recorded.Version && !upkeepHeld(view, table.Id) {
+	case kept.GetRequested() > max(kept.GetServed(), kept.GetFailed()):
+		return func() { l.keepUp(t, table, kept.Requested, true) }
+	case healthy && !now.Before(p.notBefore) && (recorded.Shape.GetCompactable() || recorded.Shape.GetExtendable()) && p.idleAt != recorded.Version && !upkeepHeld(view, table.Id):
 		return func() { l.keepUp(t, table, 0, false) }
 	}
 	return nil
@@ -159,10 +155,8 @@ func (l *leader) clean(t *tended, table *pb.Table, keepFrom uint64, before time.
 		}
 		return err
 	})
-	if err != nil {
+	if t.upkeep.cleanedAt = time.Now(); err != nil {
 		outcome.Error = pb.NewFailure(err).Message
-	} else {
-		t.upkeep.cleanedAt = time.Now()
 	}
 	if outcome.Error != upkeepOf(view, table.Id).CleanupError {
 		_ = state.Do(l.ctx, l.term, outcome) // it is only shown

@@ -32,7 +32,8 @@ type storedPage struct {
 	buffers  []Range
 	encoding *filepb.Encoding
 	// opened is not a sync.Once, because a failed request must not be remembered.
-	opened atomic.Pointer[page.Reader]
+	opened  atomic.Pointer[page.Reader]
+	opening sync.Mutex
 }
 
 func newColumn(file *fetch.File, metadata []byte) *column {
@@ -119,6 +120,22 @@ func (c *column) visits(rows []Range) ([]visit, error) {
 // opener loads the index of a page in one format.
 type opener func(ctx context.Context, p *storedPage, info page.Info) (page.Reader, error)
 
+func (p *storedPage) open(ctx context.Context, open opener, info page.Info) (page.Reader, error) {
+	if reader := p.opened.Load(); reader != nil {
+		return *reader, nil
+	}
+	p.opening.Lock()
+	defer p.opening.Unlock()
+	if reader := p.opened.Load(); reader != nil {
+		return *reader, nil
+	}
+	reader, err := open(ctx, p, info)
+	if err == nil {
+		p.opened.Store(&reader)
+	}
+	return reader, err
+}
+
 // read decodes rows of c, fetching from its pages side by side.
 func (c *column) read(ctx context.Context, open opener, path levels.Path, shape block.Shape, rows []Range) (*levels.Column, error) {
 	visits, err := c.visits(rows)
@@ -128,14 +145,10 @@ func (c *column) read(ctx context.Context, open opener, path levels.Path, shape 
 	fetched := make([]page.Fetched, len(visits))
 	err = c.file.Each(ctx, len(visits), func(ctx context.Context, i int) (err error) {
 		p := visits[i]
-		if p.opened.Load() == nil {
-			reader, err := open(ctx, p.storedPage, page.Info{File: c.file, Path: path, Rows: p.rows.Len(), Buffers: p.buffers})
-			if err != nil {
-				return err
-			}
-			p.opened.Store(&reader)
+		reader, err := p.open(ctx, open, page.Info{File: c.file, Path: path, Rows: p.rows.Len(), Buffers: p.buffers})
+		if err == nil {
+			fetched[i], err = reader.Fetch(ctx, p.wanted)
 		}
-		fetched[i], err = (*p.opened.Load()).Fetch(ctx, p.wanted)
 		return err
 	})
 	if err != nil {
