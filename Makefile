@@ -8,6 +8,8 @@ TOOLS := $(CURDIR)/.tools
 export PENNON_BINARY := $(CURDIR)/bin/pennon
 export PENNON_PYTHON := $(VENV)/bin/python
 export PENNON_WEED := $(TOOLS)/seaweedfs/bin/weed
+JDBC_VERSION := 9.1.0
+export PENNON_JDBC := $(TOOLS)/mysql-connector-j-$(JDBC_VERSION).jar
 
 .PHONY: build demo test race lint interop generate
 
@@ -30,7 +32,7 @@ lint: $(TOOLS)/golangci-lint
 	$(TOOLS)/golangci-lint run ./...
 
 # Checks Pennon against the official Lance SDK, stock clients and another S3 server.
-interop: build $(VENV)/.installed $(PENNON_WEED)
+interop: build $(VENV)/.installed $(PENNON_WEED) $(PENNON_JDBC)
 	go test -tags $(TAGS),interop -count=1 -timeout 15m ./integration/interop/...
 
 # Needs protoc and its standard .proto files.
@@ -46,6 +48,9 @@ $(VENV)/.installed: integration/interop/requirements.txt
 
 $(PENNON_WEED):
 	micromamba create --quiet --yes --prefix $(TOOLS)/seaweedfs --channel conda-forge seaweedfs=4.18
+
+$(PENNON_JDBC):
+	mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy -Dartifact=com.mysql:mysql-connector-j:$(JDBC_VERSION) -DoutputDirectory=$(TOOLS)
 
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

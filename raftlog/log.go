@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -72,6 +73,8 @@ type Log struct {
 	config    Config
 	raft      *raft.Raft
 	store     *raftboltdb.BoltStore
+	entries   raft.LogStore
+	announced atomic.Uint64
 	transport *transport
 	fsm       *fsm
 	proposals chan proposal
@@ -151,8 +154,7 @@ func (l *Log) start(logger hclog.Logger) (err error) {
 	if l.store, snapshots, err = openStores(l.config.Dir, logger); err != nil {
 		return err
 	}
-	cached, err := raft.NewLogCache(512, monotonicStore{l.store})
-	if err != nil {
+	if l.entries, err = raft.NewLogCache(512, monotonicStore{l.store}); err != nil {
 		return err
 	}
 	options := raft.DefaultConfig()
@@ -161,13 +163,13 @@ func (l *Log) start(logger hclog.Logger) (err error) {
 	options.HeartbeatTimeout = l.config.Timeout
 	options.ElectionTimeout = l.config.Timeout
 	options.LeaderLeaseTimeout = l.config.Timeout
-	// A follower's read waits this long to hear that an entry is committed.
-	options.CommitTimeout = 10 * time.Millisecond
+	// Without Announce, a follower waits this long to hear that an entry is committed.
+	options.CommitTimeout = 25 * time.Millisecond
 	options.BatchApplyCh = true
 	options.SnapshotInterval = 5 * l.config.Timeout
 	options.SnapshotThreshold = l.config.SnapshotEvery
 	options.TrailingLogs = l.config.SnapshotEvery
-	l.raft, err = raft.NewRaft(options, l.fsm, cached, l.store, snapshots, l.transport)
+	l.raft, err = raft.NewRaft(options, l.fsm, l.entries, l.store, snapshots, l.transport)
 	return err
 }
 

@@ -3,7 +3,6 @@ package raftlog
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/hashicorp/raft"
 )
@@ -32,8 +31,8 @@ func (l *Log) HandOver(ctx context.Context, id string) error {
 
 func (l *Log) change(ctx context.Context, future raft.Future) error {
 	err := l.await(ctx, future)
-	if errors.Is(err, raft.ErrNotLeader) {
-		return fmt.Errorf("%w: %w", ErrNotLeader, err)
+	if errors.Is(err, ErrNotLeader) && l.raft.State() == raft.Leader {
+		return future.Error()
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"context"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -16,9 +17,9 @@ func (l *Log) ReadIndex(ctx context.Context) (uint64, error) {
 		return 0, ErrNotLeader
 	}
 	// Read first and verify after: then nobody else led in between.
-	applied, _, broken := l.fsm.progress()
-	if broken != nil {
-		return 0, broken
+	index, err := l.lastCommittedCommand()
+	if err != nil {
+		return 0, err
 	}
 	if err := l.await(ctx, l.raft.VerifyLeader()); err != nil {
 		return 0, err
@@ -26,7 +27,30 @@ func (l *Log) ReadIndex(ctx context.Context) (uint64, error) {
 	if l.raft.CurrentTerm() != term {
 		return 0, ErrNotLeader
 	}
-	return applied, nil
+	return index, nil
+}
+
+// lastCommittedCommand may be ahead of this state machine, since a follower's may be too.
+func (l *Log) lastCommittedCommand() (uint64, error) {
+	applied, _, broken := l.fsm.progress()
+	for index := l.raft.CommitIndex(); index > applied; index-- {
+		var entry raft.Log
+		// One that is gone is in a snapshot, and so applied.
+		if l.entries.GetLog(index, &entry) == nil && entry.Type == raft.LogCommand {
+			return index, broken
+		}
+	}
+	applied, _, broken = l.fsm.progress()
+	return applied, broken
+}
+
+// Announce tells the followers what is committed, for one that waits. Raft does so
+// only with the next entry or after a timeout, so this adds an empty entry if none is on its way.
+func (l *Log) Announce() {
+	last := l.raft.LastIndex()
+	if last == l.raft.CommitIndex() && l.announced.Swap(last) != last {
+		l.raft.Barrier(time.Millisecond)
+	}
 }
 
 // await waits for a future that fails only for want of leadership.

@@ -4,12 +4,10 @@ package cluster_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,9 +21,19 @@ import (
 func TestMain(m *testing.M) { clustertest.Main(m) }
 
 var (
-	must       = clustertest.Must
-	eventually = clustertest.Eventually
-	expect     = clustertest.Expect
+	must         = clustertest.Must
+	eventually   = clustertest.Eventually
+	expect       = clustertest.Expect
+	values       = clustertest.Values
+	holdsOnce    = clustertest.HoldsOnce
+	column       = clustertest.Column
+	inBackground = clustertest.InBackground
+	restart      = clustertest.Restart
+	follower     = clustertest.Follower
+	pennon       = clustertest.Pennon
+	contains     = clustertest.Contains
+	writeFile    = clustertest.WriteFile
+	get          = clustertest.Get
 )
 
 // start gives a test a cluster of its own, with a database that is the connections' current one.
@@ -44,62 +52,13 @@ func share(t *testing.T) (*clustertest.Cluster, clustertest.SQL, string) {
 	return c, db, name
 }
 
-// values spells the rows (from), (from+1), ... up to but not including to.
-func values(from, to int) string {
-	var rows []string
-	for id := from; id < to; id++ {
-		rows = append(rows, fmt.Sprintf("(%d)", id))
-	}
-	return strings.Join(rows, ",")
-}
-
-// holdsOnce checks that a table has exactly the ids 0 to n-1.
-func holdsOnce(t *testing.T, db clustertest.SQL, table string, n int) {
-	t.Helper()
-	db.Want(fmt.Sprintf("%d,%d,%d", n, n, n*(n-1)/2), "SELECT COUNT(*), COUNT(DISTINCT id), COALESCE(SUM(id), 0) FROM "+table)
-}
-
-func column(records []map[string]string, name string) (cells []string) {
-	for _, record := range records {
-		cells = append(cells, record[name])
-	}
-	return cells
-}
-
 func distinct(cells []string) []string { return slices.Compact(slices.Sorted(slices.Values(cells))) }
-
-// inBackground runs a statement, and delivers its error.
-func inBackground(db clustertest.SQL, query string) <-chan error {
-	done := make(chan error, 1)
-	go func() {
-		_, _, err := db.Try(query)
-		done <- err
-	}()
-	return done
-}
-
-func restart(t *testing.T, c *clustertest.Cluster, names ...string) {
-	t.Helper()
-	for _, name := range names {
-		must(t, c.Restart(name))
-	}
-	c.Ready(t)
-}
 
 // kill returns once the cluster knows that the backend is down.
 func kill(t *testing.T, c *clustertest.Cluster, db clustertest.SQL, name string) {
 	t.Helper()
 	must(t, c.Kill(name))
 	eventually(t, func() error { return expect(db.Records("SHOW BACKENDS WHERE Name = ?", name)[0]["Alive"], "false") })
-}
-
-// follower connects to a frontend that does not lead.
-func follower(t *testing.T, c *clustertest.Cluster) (db clustertest.SQL, leader string) {
-	leader, other := c.SQL(t).Leader(), "fe1"
-	if leader == other {
-		other = "fe2"
-	}
-	return c.SQLAs(t, "root", "", "d", other), leader
 }
 
 // streamLoad returns the reply, with its HTTP status as "HTTP". Headers are pairs of name and value.
@@ -117,47 +76,6 @@ func streamLoad(t *testing.T, address, table string, body io.Reader, headers ...
 	reply := map[string]any{"HTTP": response.StatusCode}
 	must(t, json.NewDecoder(response.Body).Decode(&reply))
 	return reply
-}
-
-func get(t *testing.T, url, user, password string) (status int, body string) {
-	t.Helper()
-	request, err := http.NewRequest(http.MethodGet, url, nil)
-	must(t, err)
-	if user != "" {
-		request.SetBasicAuth(user, password)
-	}
-	response, err := http.DefaultClient.Do(request)
-	must(t, err)
-	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
-	must(t, err)
-	return response.StatusCode, string(content)
-}
-
-// pennon runs the binary, and returns both its outputs and its exit status.
-func pennon(t *testing.T, args ...string) (output string, status int) {
-	t.Helper()
-	content, err := exec.CommandContext(t.Context(), clustertest.Binary(t), args...).CombinedOutput()
-	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
-		return string(content), exit.ExitCode()
-	}
-	must(t, err)
-	return string(content), 0
-}
-
-func contains(t *testing.T, text any, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(fmt.Sprint(text), part) {
-			t.Fatalf("%q is missing from: %.3000v", part, text)
-		}
-	}
-}
-
-func writeFile(t *testing.T, path, content string) string {
-	t.Helper()
-	must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)))
-	return path
 }
 
 // filesUnder lists the files below a folder whose names end in a suffix.

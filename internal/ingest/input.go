@@ -94,7 +94,7 @@ func detectCompression(head []byte) Compression {
 // peek returns up to n bytes. A short input is no error.
 func peek(r *bufio.Reader, n int) ([]byte, error) {
 	head, err := r.Peek(n)
-	if err == io.EOF { //nolint:errorlint // an EOF that is wrapped is a failure, not the end
+	if err == io.EOF { // an EOF that is wrapped is a failure, not the end
 		return head, nil
 	}
 	return head, err

@@ -30,7 +30,7 @@ func must[T any](v T, err error) T {
 
 // batchOf makes a batch with one field, named c, from JSON values.
 func batchOf(dt arrow.DataType, values string) arrow.RecordBatch {
-	column, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader("["+values+"]"), array.WithUseNumber())
+	column, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader("["+values+"]"))
 	if err != nil {
 		panic(err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -49,7 +50,7 @@ type Monitor struct {
 
 const readyTimeout = 2 * time.Second
 
-// Routes serves /health, /ready and /metrics.
+// Routes serves /health, /ready, /metrics and /debug/pprof.
 func (m Monitor) Routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	alive := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
@@ -66,17 +67,24 @@ func (m Monitor) Routes() *http.ServeMux {
 	})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(m.Collect), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+	mux.Handle("GET /metrics", m.ForAdmins(promhttp.HandlerFor(registry, promhttp.HandlerOpts{})))
+	mux.Handle("GET /debug/pprof/profile", m.ForAdmins(http.HandlerFunc(pprof.Profile)))
+	mux.Handle("GET /debug/pprof/", m.ForAdmins(http.HandlerFunc(pprof.Index)))
+	return mux
+}
+
+// ForAdmins guards a route.
+func (m Monitor) ForAdmins(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, password, given := r.BasicAuth()
 		if !given {
 			// Where root has no password, anyone is root anyway.
 			user = "root"
 		}
 		if !Refuse(w, m.RequireAdmin(r.Context(), user, password)) {
-			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+			next.ServeHTTP(w, r)
 		}
 	})
-	return mux
 }
 
 // Refuse answers a request with an error, if there is one.

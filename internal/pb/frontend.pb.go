@@ -252,7 +252,9 @@ func (*RequireAdminResponse) Descriptor() ([]byte, []int) {
 }
 
 type ReadIndexRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How far the asking frontend has applied the log.
+	Applied       uint64 `protobuf:"varint,1,opt,name=applied,proto3" json:"applied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +287,13 @@ func (x *ReadIndexRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ReadIndexRequest.ProtoReflect.Descriptor instead.
 func (*ReadIndexRequest) Descriptor() ([]byte, []int) {
 	return file_frontend_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReadIndexRequest) GetApplied() uint64 {
+	if x != nil {
+		return x.Applied
+	}
+	return 0
 }
 
 type ReadIndexResponse struct {
@@ -744,8 +753,9 @@ const file_frontend_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\"\x12\n" +
 	"\x10HandOverResponse\"\x16\n" +
-	"\x14RequireAdminResponse\"\x12\n" +
-	"\x10ReadIndexRequest\")\n" +
+	"\x14RequireAdminResponse\",\n" +
+	"\x10ReadIndexRequest\x12\x18\n" +
+	"\aapplied\x18\x01 \x01(\x04R\aapplied\")\n" +
 	"\x11ReadIndexResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"=\n" +
 	"\vCredentials\x12\x12\n" +

@@ -90,7 +90,7 @@ func TestHeaders(t *testing.T) {
 func TestOptionsAreRefusedByName(t *testing.T) {
 	for _, header := range []string{
 		"two_phase_commit: true", "partitions: p1", "merge_type: DELETE", "function_column.sequence_col: a", "group_commit: async_mode",
-		"column_seperator: ,", "format: orc", "compress_type: lzo", "label: a b", "timeout: 0", "max_filter_ratio: NaN",
+		"column_seperator: ,", "format: orc", "compress_type: lzo", "label: a b", "timeout: 0", "max_filter_ratio: NaN", //nolint:misspell // a slip that users make
 		"timezone: Mars", "enclose: ''", "columns: a, (b", "columns: a,,b", "jsonpaths: [\"$..a\"]", "strip_outer_array: true", "strict_mode: 1",
 	} {
 		load := new(fakeLoad)

@@ -25,6 +25,8 @@ const (
 	retryPause    = 10 * time.Millisecond
 )
 
+var errNoLeader = rpc.Errorf(rpc.Unavailable, "no leader answers: a majority of the frontends must be up and able to reach each other")
+
 // Node implements state.Log.
 type Node struct {
 	id      string
@@ -37,6 +39,8 @@ type Node struct {
 	mu       sync.Mutex
 	sequence int64
 	open     map[int64]bool
+
+	reads reads
 }
 
 // New wraps a Raft log that applies to machine.
@@ -46,25 +50,6 @@ func New(id string, raft *raftlog.Log, machine *state.Machine, dial func(id stri
 
 // Current implements state.Log.
 func (n *Node) Current() *state.View { return n.machine.View() }
-
-// Fresh implements state.Log.
-func (n *Node) Fresh(ctx context.Context) (*state.View, error) {
-	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
-	defer cancel()
-	var index uint64
-	err := n.atLeader(ctx, func(ctx context.Context, leader pb.FrontendServiceClient) error {
-		response, err := leader.ReadIndex(ctx, new(pb.ReadIndexRequest))
-		index = response.GetIndex()
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err := n.raft.WaitApplied(ctx, index); err != nil {
-		return nil, rpc.Errorf(rpc.Unavailable, "this frontend has not caught up with the leader: %v", err)
-	}
-	return n.Current(), nil
-}
 
 // Propose implements state.Log. The command carries a request id, so it can be
 // sent again after a lost reply.
@@ -141,7 +126,7 @@ func (n *Node) atLeader(ctx context.Context, call func(context.Context, pb.Front
 			if errors.Is(ctx.Err(), context.Canceled) {
 				return ctx.Err()
 			}
-			return rpc.Errorf(rpc.Unavailable, "no leader answers: a majority of the frontends must be up and able to reach each other")
+			return errNoLeader
 		}
 	}
 }

@@ -3,6 +3,7 @@ package consensus
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"google.golang.org/grpc"
@@ -46,7 +47,10 @@ func (s *Service) Propose(ctx context.Context, command *pb.Command) (*pb.Outcome
 }
 
 // ReadIndex says how far a follower must have applied the log to read fresh state.
-func (s *Service) ReadIndex(ctx context.Context, _ *pb.ReadIndexRequest) (*pb.ReadIndexResponse, error) {
+func (s *Service) ReadIndex(ctx context.Context, request *pb.ReadIndexRequest) (*pb.ReadIndexResponse, error) {
+	if request.Applied < s.node.raft.Applied() {
+		s.node.raft.Announce()
+	}
 	index, err := s.node.raft.ReadIndex(ctx)
 	return &pb.ReadIndexResponse{Index: index}, typed(err)
 }
@@ -79,6 +83,6 @@ func (c inProcess) Propose(ctx context.Context, command *pb.Command, _ ...grpc.C
 	return c.server.Propose(ctx, command)
 }
 
-func (c inProcess) ReadIndex(ctx context.Context, request *pb.ReadIndexRequest, _ ...grpc.CallOption) (*pb.ReadIndexResponse, error) {
-	return c.server.ReadIndex(ctx, request)
+func (c inProcess) ReadIndex(ctx context.Context, _ *pb.ReadIndexRequest, _ ...grpc.CallOption) (*pb.ReadIndexResponse, error) {
+	return c.server.ReadIndex(ctx, &pb.ReadIndexRequest{Applied: math.MaxUint64})
 }

@@ -94,10 +94,7 @@ func runCreate(call *statement.Call, s *createSyntax) error {
 	if err == nil {
 		err = state.Do(call, call.Log, &pb.CreateCatalog{Catalog: &pb.LanceCatalog{Name: string(s.Name), Comment: string(s.Comment), Properties: properties}})
 	}
-	if s.IfNotExists && rpc.CodeOf(err) == rpc.Exists {
-		return nil
-	}
-	return err
+	return statement.Tolerate(err, s.IfNotExists, rpc.Exists)
 }
 
 type alterSyntax struct {
@@ -136,8 +133,8 @@ func retargets(before, after map[string]string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	was, err := parse(before)
-	return err != nil || was.place != is.place, nil
+	was, _ := parse(before) // what no longer parses points nowhere
+	return was == nil || was.place != is.place, nil
 }
 
 type dropSyntax struct {
@@ -150,10 +147,7 @@ func runDrop(call *statement.Call, s *dropSyntax) error {
 	if err == nil {
 		err = state.Do(call, call.Log, &pb.DropCatalog{Id: stored.Id})
 	}
-	if s.IfExists && rpc.CodeOf(err) == rpc.NotFound {
-		return nil
-	}
-	return err
+	return statement.Tolerate(err, s.IfExists, rpc.NotFound)
 }
 
 type refreshSyntax struct {

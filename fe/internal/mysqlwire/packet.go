@@ -60,9 +60,9 @@ func (c *Conn) readHeader() (length int, _ error) {
 
 func (c *Conn) read(limit int) ([]byte, error) {
 	var payload bytes.Buffer
-	for length, total := maxPacket, 0; ; {
-		var err error
-		if length, err = c.readHeader(); err != nil {
+	for total := 0; ; {
+		length, err := c.readHeader()
+		if err != nil {
 			return nil, err
 		}
 		if total += length; total > limit {

@@ -47,11 +47,13 @@ func standing(r state.Reader, tablet *pb.Tablet, backend int64, report *pb.Repli
 			reach = max(reach, pending.FirstOffset+pending.Digest.Rows)
 		}
 	}
-	switch version = report.Version; {
-	case report.EndOffset == tablet.EndOffset:
+	switch report.EndOffset {
+	case tablet.EndOffset:
 		version = tablet.Version
-	case report.EndOffset == report.StartOffset:
+	case report.StartOffset:
 		version = catalog.EmptyVersion
+	default:
+		version = report.Version
 	}
 	switch lastFailed = replica.LastFailedVersion; {
 	case reach >= tablet.EndOffset:

@@ -62,7 +62,7 @@ func Call(ctx *sql.Context) (*statement.Call, error) {
 func (s *Session) CallOn(ctx *sql.Context, view *state.View) *statement.Call {
 	user := s.Client().User
 	return &statement.Call{
-		Context: ctx, Log: s.log, Database: s.BaseSession.GetCurrentDatabase(), View: view,
+		Context: ctx, Log: s.log, Database: s.GetCurrentDatabase(), View: view,
 		User: user, Rights: s.rights(view, user), Connection: connection{s},
 	}
 }

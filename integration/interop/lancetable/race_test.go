@@ -101,19 +101,19 @@ func (r *race) theirs(s sdk) func(operation string) error {
 	r.mu.Lock()
 	visible := slices.Sorted(maps.Keys(r.ids))
 	r.mu.Unlock()
-	opened := s.try(nil, "hold", r.dir)
+	opened := s.Try(nil, "hold", r.dir)
 	return func(operation string) error {
 		switch {
 		case opened != nil:
 			return opened
 		case operation == "append":
 			ids := r.newIDs()
-			return r.record(s.try(nil, operation, r.dir, ids), ids, true)
+			return r.record(s.Try(nil, operation, r.dir, ids), ids, true)
 		case operation == "delete":
 			ids := []int64{visible[0], visible[len(visible)-1]}
-			return r.record(s.try(nil, operation, r.dir, ids), ids, false)
+			return r.record(s.Try(nil, operation, r.dir, ids), ids, false)
 		}
-		return s.try(nil, operation, r.dir)
+		return s.Try(nil, operation, r.dir)
 	}
 }
 
@@ -127,9 +127,9 @@ func (r *race) check() {
 		Indexed bool
 	}
 	var metadata map[string]string
-	r.sdk.call(r.T, &scanned, "read_ids", r.dir)
-	r.sdk.call(r.T, &lookup, "lookup", r.dir, 0)
-	r.sdk.call(r.T, &metadata, "metadata", r.dir)
+	r.sdk.Call(r.T, &scanned, "read_ids", r.dir)
+	r.sdk.Call(r.T, &lookup, "lookup", r.dir, 0)
+	r.sdk.Call(r.T, &metadata, "metadata", r.dir)
 	addresses := must(d.Lookup(r.Context(), lance.Filter{Column: "id", Ranges: []lance.ValueRange{{Min: scalar.NewInt64Scalar(0)}}}))
 	for who, got := range map[string][]int64{
 		"our scan": storetest.IDs(r.T, r.Store), "the SDK's scan": scanned, "the SDK's lookup": lookup.IDs,

@@ -1,8 +1,6 @@
 """The official SDK's side of the table tests. It answers one JSON line per call."""
 
-import json
 import sys
-from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -118,20 +116,3 @@ def cleanup(uri: str) -> None:
 
 def metadata(uri: str) -> dict[str, str]:
     return lance.dataset(uri).metadata
-
-
-def main() -> None:
-    calls: list[Callable[..., Any]] = [make_tables, compare_scans, compare_changed, carry_on, read_ids, lookup]
-    calls += [hold, append, delete, compact, index, cleanup, metadata]
-    by_name = {call.__name__: call for call in calls}
-    for line in sys.stdin:
-        name, *arguments = json.loads(line)
-        try:
-            reply = {"Result": by_name[name](*arguments)}
-        except Exception as error:
-            reply = {"Error": f"{type(error).__name__}: {error}"}
-        print(json.dumps(reply), flush=True)
-
-
-if __name__ == "__main__":
-    main()

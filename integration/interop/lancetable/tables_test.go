@@ -26,7 +26,7 @@ func TestTablesPassBothWays(t *testing.T) {
 	for _, format := range []lance.Format{lance.Format20, lance.Format21, lance.Format22} {
 		var kinds []string
 		root := t.TempDir()
-		if s.call(t, &kinds, "make_tables", root, format); len(kinds) == 0 {
+		if s.Call(t, &kinds, "make_tables", root, format); len(kinds) == 0 {
 			t.Fatal("the SDK made no tables")
 		}
 		for _, kind := range kinds {
@@ -40,7 +40,7 @@ func TestTablesPassBothWays(t *testing.T) {
 				want := storetest.IDs(t, tb)
 				want = slices.DeleteFunc(append(want, want[:min(5, len(want))]...), func(id int64) bool { return id%2 == 1 })
 				var theirs []int64
-				s.call(t, &theirs, "carry_on", tb.dir)
+				s.Call(t, &theirs, "carry_on", tb.dir)
 				if ours := storetest.IDs(t, tb); !slices.Equal(ours, theirs) || !slices.Equal(sorted(ours), sorted(want)) {
 					t.Fatalf("we read %v and the SDK %v, want %v in some order", ours, theirs, want)
 				}
