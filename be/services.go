@@ -90,7 +90,7 @@ func (b *backend) register(server grpc.ServiceRegistrar) {
 		*loadService
 		*tieringService
 		*indexService
-	}{r, &loadService{Fence: r.Fence, Dial: r.Dial}, tierer, &indexService{Fence: r.Fence, Datasets: datasets}})
+	}{r, &loadService{Fence: r.Fence, Dial: r.Dial}, tierer, &indexService{Fence: r.Fence, Datasets: datasets, Log: r.Log}})
 	pb.RegisterUpkeepServiceServer(server, tierer)
 	pb.RegisterScanServiceServer(server, &scan.Service{Fence: r.Fence, Datasets: datasets, Replicas: r, Files: b.files, Running: &b.scans})
 }

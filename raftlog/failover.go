@@ -61,8 +61,10 @@ func (l *Log) awaitExit(peer string, cancel <-chan struct{}) bool {
 }
 
 func (l *Log) addressOf(id string) string {
-	if address, err := addressProvider(l.config.Resolve).ServerAddr(raft.ServerID(id)); err == nil {
-		return string(address)
+	if l.config.Resolve != nil {
+		if address, ok := l.config.Resolve(id); ok {
+			return address
+		}
 	}
 	for _, peer := range l.Peers() {
 		if peer.ID == id {

@@ -60,7 +60,8 @@ type Config struct {
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Resolve gives a peer's current address, if it is known. It may be nil.
 	Resolve func(id string) (address string, ok bool)
-	// Timeout is how long a silent leader keeps office. The default is 1 s.
+	// Timeout is how long a silent leader keeps office. The default is 600 ms, with which
+	// an election begins within three times that.
 	Timeout time.Duration
 	// SnapshotEvery is the number of entries between snapshots, and the number
 	// kept behind one. The default is 16384.
@@ -94,7 +95,7 @@ func Open(config Config, machine StateMachine) (*Log, error) {
 		}
 	}
 	if config.Timeout == 0 {
-		config.Timeout = time.Second
+		config.Timeout = 600 * time.Millisecond
 	}
 	if config.SnapshotEvery == 0 {
 		config.SnapshotEvery = 16384
@@ -110,7 +111,10 @@ func Open(config Config, machine StateMachine) (*Log, error) {
 	}
 	started := make(chan struct{})
 	defer close(started)
-	l.transport = newTransport(config, logger, func(peer string, term uint64) bool {
+	l.transport = newTransport(config, logger, func(id string) string {
+		<-started
+		return l.addressOf(id)
+	}, func(peer string, term uint64) bool {
 		<-started
 		return l.leads(term) && slices.ContainsFunc(l.Peers(), func(p Peer) bool { return p.ID == peer })
 	})

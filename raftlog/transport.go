@@ -1,9 +1,14 @@
 package raftlog
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"io"
 	"net"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -17,10 +22,10 @@ type transport struct {
 	replicatesTo func(peer string, term uint64) bool
 }
 
-func newTransport(config Config, logger hclog.Logger, replicatesTo func(string, uint64) bool) *transport {
+func newTransport(config Config, logger hclog.Logger, addressOf func(id string) string, replicatesTo func(string, uint64) bool) *transport {
 	return &transport{replicatesTo: replicatesTo, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream:                streamLayer{config.Listener, config.Dial},
-		ServerAddressProvider: addressProvider(config.Resolve),
+		Stream:                streamLayer{config.Listener, config.ID, config.Dial},
+		ServerAddressProvider: addressProvider(addressOf),
 		Logger:                logger,
 		MaxPool:               3,
 		Timeout:               5 * config.Timeout,
@@ -46,25 +51,63 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	}
 }
 
+// streamLayer begins each connection with the id of the member that it is meant for. Raft
+// itself would let a new member at an old one's address answer, and vote, in its place.
 type streamLayer struct {
 	net.Listener
+	id   string
 	dial func(context.Context, string) (net.Conn, error)
 }
 
-func (s streamLayer) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	return s.dial(ctx, string(address))
+func greeting(id string) []byte {
+	sum := sha256.Sum256([]byte("raftlog 1 " + id))
+	return sum[:16]
 }
 
-type addressProvider func(id string) (string, bool)
-
-// ServerAddr fails for an unknown peer, and Raft then uses the stored address.
-func (resolve addressProvider) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
-	if resolve != nil {
-		if address, ok := resolve(string(id)); ok {
-			return raft.ServerAddress(address), nil
-		}
+func (s streamLayer) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	address, id, _ := strings.Cut(string(target), " ")
+	conn, err := s.dial(ctx, address)
+	if err != nil {
+		return nil, err
 	}
-	return "", errors.New("no newer address is known")
+	_ = conn.SetDeadline(time.Now().Add(timeout))
+	if _, err := conn.Write(greeting(id)); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, conn.SetDeadline(time.Time{})
+}
+
+func (s streamLayer) Accept() (net.Conn, error) {
+	conn, err := s.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &greeted{Conn: conn, check: sync.OnceValue(func() error {
+		want := greeting(s.id)
+		got := make([]byte, len(want))
+		if _, err := io.ReadFull(conn, got); err != nil || bytes.Equal(got, want) {
+			return err
+		}
+		return errors.New("the connection is meant for another member")
+	})}, nil
+}
+
+type greeted struct {
+	net.Conn
+	check func() error
+}
+
+func (g *greeted) Read(p []byte) (int, error) {
+	if err := g.check(); err != nil {
+		return 0, err
+	}
+	return g.Conn.Read(p)
+}
+
+type addressProvider func(id string) string
+
+func (addressOf addressProvider) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
+	return raft.ServerAddress(addressOf(string(id)) + " " + string(id)), nil
 }

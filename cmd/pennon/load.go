@@ -41,6 +41,7 @@ password comes from PENNON_PASSWORD.`,
 	flags.StringVar(&config.Label, "label", "", "name for this load, so that running it again skips what is loaded")
 	flags.DurationVar(&config.Timeout, "timeout", 4*time.Hour, "limit on sending one file")
 	flags.DurationVar(&config.RetryFor, "retry-for", 2*time.Minute, "how long to keep trying after the cluster fails a file")
+	clientTLS := addCAFlag(flags)
 	finishReadFlags := addReadFlags(flags, &config.Read)
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
@@ -48,6 +49,9 @@ password comes from PENNON_PASSWORD.`,
 			return err
 		}
 		if err := finishReadFlags(); err != nil {
+			return err
+		}
+		if config.TLS, err = clientTLS(); err != nil {
 			return err
 		}
 		if len(config.Read.Types) > 0 && !config.Create {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -46,7 +47,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see \"%s --help\"", err, command.CommandPath())
 	})
-	root.AddCommand(demoCommand(), localCommand(), feCommand(), beCommand(), sqlCommand(), loadCommand(), s3Command())
+	root.AddCommand(demoCommand(), localCommand(), feCommand(), beCommand(), sqlCommand(), loadCommand(), drillCommand(), certsCommand(), metaCommand(), versionCommand(), s3Command())
 	return root
 }
 
@@ -56,4 +57,13 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Report the build", Args: cobra.NoArgs,
+		Run: func(command *cobra.Command, _ []string) {
+			fmt.Fprintf(command.OutOrStdout(), "pennon %s, built with %s for %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pennondb/pennon/internal/localcluster"
+	"github.com/pennondb/pennon/internal/pause"
 	"github.com/pennondb/pennon/internal/s3server"
 )
 
@@ -81,7 +82,7 @@ func serveS3(ctx context.Context, dir, address string, credentials s3server.Cred
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	server := &http.Server{Handler: pause.LosingReplies(handler), ReadHeaderTimeout: time.Minute}
 	// Every acknowledged put is already on disk, so there is nothing to drain.
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	slog.Info("serving S3", "address", listener.Addr().String(), "dir", dir)

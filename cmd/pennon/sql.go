@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -25,6 +26,7 @@ func sqlCommand() *cobra.Command {
 		options    = shell.Shell{Out: os.Stdout, Err: os.Stderr}
 		format     string
 		statements []string
+		clientTLS  func() (*tls.Config, error)
 	)
 	command := &cobra.Command{
 		Use:   "sql",
@@ -39,6 +41,9 @@ or may not have taken effect. The password comes from PENNON_PASSWORD.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if options.Format, err = shell.ParseFormat(format); err != nil {
+				return err
+			}
+			if config.TLS, err = clientTLS(); err != nil {
 				return err
 			}
 			options.Terminal = shell.IsTerminal(os.Stdout)
@@ -60,6 +65,8 @@ or may not have taken effect. The password comes from PENNON_PASSWORD.`,
 	flags.StringVar(&format, "format", string(shell.Table), "table, csv or json")
 	flags.StringVarP(&config.Database, "database", "D", "", "database to start in")
 	flags.StringVarP(&config.User, "user", "u", "root", "user to log in as")
+	clientTLS = addCAFlag(flags)
+	flags.BoolVar(&options.Wait, "wait", false, "follow each index job to its end, and fail unless it finishes")
 	flags.BoolVar(&options.Force, "force", false, "go on after an error in a script")
 	flags.BoolVar(&options.Timing, "timing", false, "report each statement's rows and time (default on a terminal)")
 	return command

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"sync/atomic"
 	"time"
@@ -89,3 +90,22 @@ func (c *cuttable) Close() error {
 	c.closed.Store(true)
 	return c.Conn.Close()
 }
+
+// LosingReplies gives a server the fault LostReplies.
+func LosingReplies(server http.Handler) http.Handler {
+	var writes atomic.Int64
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPut || !LostReplies.Holds() || writes.Add(1)%3 == 0 {
+			server.ServeHTTP(w, r)
+			return
+		}
+		server.ServeHTTP(unheard{}, r)
+		panic(http.ErrAbortHandler)
+	})
+}
+
+type unheard struct{}
+
+func (unheard) Header() http.Header         { return http.Header{} }
+func (unheard) Write(p []byte) (int, error) { return len(p), nil }
+func (unheard) WriteHeader(int)             {}

@@ -797,10 +797,12 @@ func (x *TabletCut) GetStartOffset() int64 {
 }
 
 type RepairRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	Cut           *TabletCut             `protobuf:"bytes,2,opt,name=cut,proto3" json:"cut,omitempty"`
-	Publish       []*Version             `protobuf:"bytes,3,rep,name=publish,proto3" json:"publish,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Caller  *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Cut     *TabletCut             `protobuf:"bytes,2,opt,name=cut,proto3" json:"cut,omitempty"`
+	Publish []*Version             `protobuf:"bytes,3,rep,name=publish,proto3" json:"publish,omitempty"`
+	// The tablet to fill, which after a restore is not the one that is read.
+	Tablet        int64 `protobuf:"varint,4,opt,name=tablet,proto3" json:"tablet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -856,6 +858,13 @@ func (x *RepairRequest) GetPublish() []*Version {
 	return nil
 }
 
+func (x *RepairRequest) GetTablet() int64 {
+	if x != nil {
+		return x.Tablet
+	}
+	return 0
+}
+
 type RepairResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -892,6 +901,74 @@ func (*RepairResponse) Descriptor() ([]byte, []int) {
 	return file_backend_proto_rawDescGZIP(), []int{14}
 }
 
+type SurveyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Tablet        int64                  `protobuf:"varint,2,opt,name=tablet,proto3" json:"tablet,omitempty"`
+	StartOffset   int64                  `protobuf:"varint,3,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
+	Publish       []*Version             `protobuf:"bytes,4,rep,name=publish,proto3" json:"publish,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SurveyRequest) Reset() {
+	*x = SurveyRequest{}
+	mi := &file_backend_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SurveyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SurveyRequest) ProtoMessage() {}
+
+func (x *SurveyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SurveyRequest.ProtoReflect.Descriptor instead.
+func (*SurveyRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *SurveyRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *SurveyRequest) GetTablet() int64 {
+	if x != nil {
+		return x.Tablet
+	}
+	return 0
+}
+
+func (x *SurveyRequest) GetStartOffset() int64 {
+	if x != nil {
+		return x.StartOffset
+	}
+	return 0
+}
+
+func (x *SurveyRequest) GetPublish() []*Version {
+	if x != nil {
+		return x.Publish
+	}
+	return nil
+}
+
 type CheckRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Range         *ReadLogRequest        `protobuf:"bytes,1,opt,name=range,proto3" json:"range,omitempty"`
@@ -901,7 +978,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +990,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1003,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{15}
+	return file_backend_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CheckRequest) GetRange() *ReadLogRequest {
@@ -946,7 +1023,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_backend_proto_msgTypes[16]
+	mi := &file_backend_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1035,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[16]
+	mi := &file_backend_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1048,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{16}
+	return file_backend_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CheckResponse) GetRows() int64 {
@@ -1000,7 +1077,7 @@ type LakeLocation struct {
 
 func (x *LakeLocation) Reset() {
 	*x = LakeLocation{}
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1089,7 @@ func (x *LakeLocation) String() string {
 func (*LakeLocation) ProtoMessage() {}
 
 func (x *LakeLocation) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[17]
+	mi := &file_backend_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1102,7 @@ func (x *LakeLocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeLocation.ProtoReflect.Descriptor instead.
 func (*LakeLocation) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{17}
+	return file_backend_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LakeLocation) GetTable() int64 {
@@ -1064,7 +1141,7 @@ type S3Access struct {
 
 func (x *S3Access) Reset() {
 	*x = S3Access{}
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1153,7 @@ func (x *S3Access) String() string {
 func (*S3Access) ProtoMessage() {}
 
 func (x *S3Access) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[18]
+	mi := &file_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1166,7 @@ func (x *S3Access) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use S3Access.ProtoReflect.Descriptor instead.
 func (*S3Access) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{18}
+	return file_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *S3Access) GetEndpoint() string {
@@ -1155,7 +1232,7 @@ type TierRequest struct {
 
 func (x *TierRequest) Reset() {
 	*x = TierRequest{}
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1244,7 @@ func (x *TierRequest) String() string {
 func (*TierRequest) ProtoMessage() {}
 
 func (x *TierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[19]
+	mi := &file_backend_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1257,7 @@ func (x *TierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierRequest.ProtoReflect.Descriptor instead.
 func (*TierRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{19}
+	return file_backend_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TierRequest) GetCaller() *Caller {
@@ -1250,7 +1327,7 @@ type TierResponse struct {
 
 func (x *TierResponse) Reset() {
 	*x = TierResponse{}
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1339,7 @@ func (x *TierResponse) String() string {
 func (*TierResponse) ProtoMessage() {}
 
 func (x *TierResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[20]
+	mi := &file_backend_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1352,7 @@ func (x *TierResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TierResponse.ProtoReflect.Descriptor instead.
 func (*TierResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{20}
+	return file_backend_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *TierResponse) GetVersion() uint64 {
@@ -1309,7 +1386,7 @@ type RemoveLakeRequest struct {
 
 func (x *RemoveLakeRequest) Reset() {
 	*x = RemoveLakeRequest{}
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1321,7 +1398,7 @@ func (x *RemoveLakeRequest) String() string {
 func (*RemoveLakeRequest) ProtoMessage() {}
 
 func (x *RemoveLakeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[21]
+	mi := &file_backend_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1411,7 @@ func (x *RemoveLakeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveLakeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveLakeRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{21}
+	return file_backend_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RemoveLakeRequest) GetCaller() *Caller {
@@ -1359,7 +1436,7 @@ type RemoveLakeResponse struct {
 
 func (x *RemoveLakeResponse) Reset() {
 	*x = RemoveLakeResponse{}
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1448,7 @@ func (x *RemoveLakeResponse) String() string {
 func (*RemoveLakeResponse) ProtoMessage() {}
 
 func (x *RemoveLakeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[22]
+	mi := &file_backend_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1461,7 @@ func (x *RemoveLakeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveLakeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveLakeResponse) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{22}
+	return file_backend_proto_rawDescGZIP(), []int{23}
 }
 
 type IndexJobRequest struct {
@@ -1403,7 +1480,7 @@ type IndexJobRequest struct {
 
 func (x *IndexJobRequest) Reset() {
 	*x = IndexJobRequest{}
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1492,7 @@ func (x *IndexJobRequest) String() string {
 func (*IndexJobRequest) ProtoMessage() {}
 
 func (x *IndexJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[23]
+	mi := &file_backend_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1505,7 @@ func (x *IndexJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexJobRequest.ProtoReflect.Descriptor instead.
 func (*IndexJobRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{23}
+	return file_backend_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *IndexJobRequest) GetCaller() *Caller {
@@ -1486,7 +1563,7 @@ type IndexJobEvent struct {
 
 func (x *IndexJobEvent) Reset() {
 	*x = IndexJobEvent{}
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1575,7 @@ func (x *IndexJobEvent) String() string {
 func (*IndexJobEvent) ProtoMessage() {}
 
 func (x *IndexJobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[24]
+	mi := &file_backend_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1588,7 @@ func (x *IndexJobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IndexJobEvent.ProtoReflect.Descriptor instead.
 func (*IndexJobEvent) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{24}
+	return file_backend_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *IndexJobEvent) GetPercent() int32 {
@@ -1600,12 +1677,18 @@ const file_backend_proto_rawDesc = "" +
 	"\n" +
 	"end_offset\x18\x03 \x01(\x03R\tendOffset\x12+\n" +
 	"\asources\x18\x04 \x03(\v2\x11.pennon.LogSourceR\asources\x12!\n" +
-	"\fstart_offset\x18\x05 \x01(\x03R\vstartOffset\"\x87\x01\n" +
+	"\fstart_offset\x18\x05 \x01(\x03R\vstartOffset\"\x9f\x01\n" +
 	"\rRepairRequest\x12&\n" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12#\n" +
 	"\x03cut\x18\x02 \x01(\v2\x11.pennon.TabletCutR\x03cut\x12)\n" +
-	"\apublish\x18\x03 \x03(\v2\x0f.pennon.VersionR\apublish\"\x10\n" +
-	"\x0eRepairResponse\"<\n" +
+	"\apublish\x18\x03 \x03(\v2\x0f.pennon.VersionR\apublish\x12\x16\n" +
+	"\x06tablet\x18\x04 \x01(\x03R\x06tablet\"\x10\n" +
+	"\x0eRepairResponse\"\x9d\x01\n" +
+	"\rSurveyRequest\x12&\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12\x16\n" +
+	"\x06tablet\x18\x02 \x01(\x03R\x06tablet\x12!\n" +
+	"\fstart_offset\x18\x03 \x01(\x03R\vstartOffset\x12)\n" +
+	"\apublish\x18\x04 \x03(\v2\x0f.pennon.VersionR\apublish\"<\n" +
 	"\fCheckRequest\x12,\n" +
 	"\x05range\x18\x01 \x01(\v2\x16.pennon.ReadLogRequestR\x05range\"?\n" +
 	"\rCheckResponse\x12\x12\n" +
@@ -1652,13 +1735,14 @@ const file_backend_proto_rawDesc = "" +
 	"\rIndexJobEvent\x12\x18\n" +
 	"\apercent\x18\x01 \x01(\x05R\apercent\x12\x1c\n" +
 	"\tcommitted\x18\x02 \x01(\bR\tcommitted\x124\n" +
-	"\rnot_committed\x18\x03 \x01(\v2\x0f.pennon.FailureR\fnotCommitted2\x8f\x04\n" +
+	"\rnot_committed\x18\x03 \x01(\v2\x0f.pennon.FailureR\fnotCommitted2\xc7\x04\n" +
 	"\x0eBackendService\x121\n" +
 	"\x04Sync\x12\x13.pennon.SyncRequest\x1a\x14.pennon.SyncResponse\x123\n" +
 	"\x04Load\x12\x13.pennon.LoadRequest\x1a\x14.pennon.LoadResponse(\x01\x126\n" +
 	"\x05Write\x12\x14.pennon.WriteRequest\x1a\x15.pennon.WriteResponse(\x01\x125\n" +
 	"\aReadLog\x12\x16.pennon.ReadLogRequest\x1a\x10.pennon.LogChunk0\x01\x127\n" +
-	"\x06Repair\x12\x15.pennon.RepairRequest\x1a\x16.pennon.RepairResponse\x124\n" +
+	"\x06Repair\x12\x15.pennon.RepairRequest\x1a\x16.pennon.RepairResponse\x126\n" +
+	"\x06Survey\x12\x15.pennon.SurveyRequest\x1a\x15.pennon.ReplicaReport\x124\n" +
 	"\x05Check\x12\x14.pennon.CheckRequest\x1a\x15.pennon.CheckResponse\x121\n" +
 	"\x04Tier\x12\x13.pennon.TierRequest\x1a\x14.pennon.TierResponse\x12C\n" +
 	"\n" +
@@ -1677,7 +1761,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_backend_proto_goTypes = []any{
 	(*Rows)(nil),               // 0: pennon.Rows
 	(*SyncRequest)(nil),        // 1: pennon.SyncRequest
@@ -1694,91 +1778,96 @@ var file_backend_proto_goTypes = []any{
 	(*TabletCut)(nil),          // 12: pennon.TabletCut
 	(*RepairRequest)(nil),      // 13: pennon.RepairRequest
 	(*RepairResponse)(nil),     // 14: pennon.RepairResponse
-	(*CheckRequest)(nil),       // 15: pennon.CheckRequest
-	(*CheckResponse)(nil),      // 16: pennon.CheckResponse
-	(*LakeLocation)(nil),       // 17: pennon.LakeLocation
-	(*S3Access)(nil),           // 18: pennon.S3Access
-	(*TierRequest)(nil),        // 19: pennon.TierRequest
-	(*TierResponse)(nil),       // 20: pennon.TierResponse
-	(*RemoveLakeRequest)(nil),  // 21: pennon.RemoveLakeRequest
-	(*RemoveLakeResponse)(nil), // 22: pennon.RemoveLakeResponse
-	(*IndexJobRequest)(nil),    // 23: pennon.IndexJobRequest
-	(*IndexJobEvent)(nil),      // 24: pennon.IndexJobEvent
-	nil,                        // 25: pennon.SyncRequest.TrimEntry
-	nil,                        // 26: pennon.WriteResponse.StoredEntry
-	(*Caller)(nil),             // 27: pennon.Caller
-	(*Version)(nil),            // 28: pennon.Version
-	(*ReplicaReport)(nil),      // 29: pennon.ReplicaReport
-	(*LoadPlan)(nil),           // 30: pennon.LoadPlan
-	(*TabletWrite)(nil),        // 31: pennon.TabletWrite
-	(*Backend)(nil),            // 32: pennon.Backend
-	(*Table)(nil),              // 33: pennon.Table
-	(*Lake)(nil),               // 34: pennon.Lake
-	(*LakeShape)(nil),          // 35: pennon.LakeShape
-	(*IndexChange)(nil),        // 36: pennon.IndexChange
-	(*Failure)(nil),            // 37: pennon.Failure
-	(*Digest)(nil),             // 38: pennon.Digest
+	(*SurveyRequest)(nil),      // 15: pennon.SurveyRequest
+	(*CheckRequest)(nil),       // 16: pennon.CheckRequest
+	(*CheckResponse)(nil),      // 17: pennon.CheckResponse
+	(*LakeLocation)(nil),       // 18: pennon.LakeLocation
+	(*S3Access)(nil),           // 19: pennon.S3Access
+	(*TierRequest)(nil),        // 20: pennon.TierRequest
+	(*TierResponse)(nil),       // 21: pennon.TierResponse
+	(*RemoveLakeRequest)(nil),  // 22: pennon.RemoveLakeRequest
+	(*RemoveLakeResponse)(nil), // 23: pennon.RemoveLakeResponse
+	(*IndexJobRequest)(nil),    // 24: pennon.IndexJobRequest
+	(*IndexJobEvent)(nil),      // 25: pennon.IndexJobEvent
+	nil,                        // 26: pennon.SyncRequest.TrimEntry
+	nil,                        // 27: pennon.WriteResponse.StoredEntry
+	(*Caller)(nil),             // 28: pennon.Caller
+	(*Version)(nil),            // 29: pennon.Version
+	(*ReplicaReport)(nil),      // 30: pennon.ReplicaReport
+	(*LoadPlan)(nil),           // 31: pennon.LoadPlan
+	(*TabletWrite)(nil),        // 32: pennon.TabletWrite
+	(*Backend)(nil),            // 33: pennon.Backend
+	(*Table)(nil),              // 34: pennon.Table
+	(*Lake)(nil),               // 35: pennon.Lake
+	(*LakeShape)(nil),          // 36: pennon.LakeShape
+	(*IndexChange)(nil),        // 37: pennon.IndexChange
+	(*Failure)(nil),            // 38: pennon.Failure
+	(*Digest)(nil),             // 39: pennon.Digest
 }
 var file_backend_proto_depIdxs = []int32{
-	27, // 0: pennon.SyncRequest.caller:type_name -> pennon.Caller
-	28, // 1: pennon.SyncRequest.publish:type_name -> pennon.Version
+	28, // 0: pennon.SyncRequest.caller:type_name -> pennon.Caller
+	29, // 1: pennon.SyncRequest.publish:type_name -> pennon.Version
 	2,  // 2: pennon.SyncRequest.discard:type_name -> pennon.StagedRows
-	25, // 3: pennon.SyncRequest.trim:type_name -> pennon.SyncRequest.TrimEntry
-	29, // 4: pennon.SyncResponse.replicas:type_name -> pennon.ReplicaReport
-	30, // 5: pennon.LoadRequest.plan:type_name -> pennon.LoadPlan
+	26, // 3: pennon.SyncRequest.trim:type_name -> pennon.SyncRequest.TrimEntry
+	30, // 4: pennon.SyncResponse.replicas:type_name -> pennon.ReplicaReport
+	31, // 5: pennon.LoadRequest.plan:type_name -> pennon.LoadPlan
 	0,  // 6: pennon.LoadRequest.rows:type_name -> pennon.Rows
-	31, // 7: pennon.LoadResponse.writes:type_name -> pennon.TabletWrite
-	27, // 8: pennon.WriteRequest.caller:type_name -> pennon.Caller
+	32, // 7: pennon.LoadResponse.writes:type_name -> pennon.TabletWrite
+	28, // 8: pennon.WriteRequest.caller:type_name -> pennon.Caller
 	7,  // 9: pennon.WriteRequest.frame:type_name -> pennon.Frame
-	26, // 10: pennon.WriteResponse.stored:type_name -> pennon.WriteResponse.StoredEntry
-	32, // 11: pennon.LogSource.backend:type_name -> pennon.Backend
-	28, // 12: pennon.LogSource.publish:type_name -> pennon.Version
-	27, // 13: pennon.ReadLogRequest.caller:type_name -> pennon.Caller
-	28, // 14: pennon.ReadLogRequest.publish:type_name -> pennon.Version
-	28, // 15: pennon.LogChunk.version:type_name -> pennon.Version
+	27, // 10: pennon.WriteResponse.stored:type_name -> pennon.WriteResponse.StoredEntry
+	33, // 11: pennon.LogSource.backend:type_name -> pennon.Backend
+	29, // 12: pennon.LogSource.publish:type_name -> pennon.Version
+	28, // 13: pennon.ReadLogRequest.caller:type_name -> pennon.Caller
+	29, // 14: pennon.ReadLogRequest.publish:type_name -> pennon.Version
+	29, // 15: pennon.LogChunk.version:type_name -> pennon.Version
 	7,  // 16: pennon.LogChunk.frame:type_name -> pennon.Frame
 	9,  // 17: pennon.TabletCut.sources:type_name -> pennon.LogSource
-	27, // 18: pennon.RepairRequest.caller:type_name -> pennon.Caller
+	28, // 18: pennon.RepairRequest.caller:type_name -> pennon.Caller
 	12, // 19: pennon.RepairRequest.cut:type_name -> pennon.TabletCut
-	28, // 20: pennon.RepairRequest.publish:type_name -> pennon.Version
-	10, // 21: pennon.CheckRequest.range:type_name -> pennon.ReadLogRequest
-	18, // 22: pennon.LakeLocation.s3:type_name -> pennon.S3Access
-	27, // 23: pennon.TierRequest.caller:type_name -> pennon.Caller
-	33, // 24: pennon.TierRequest.table:type_name -> pennon.Table
-	17, // 25: pennon.TierRequest.location:type_name -> pennon.LakeLocation
-	12, // 26: pennon.TierRequest.cuts:type_name -> pennon.TabletCut
-	34, // 27: pennon.TierRequest.known:type_name -> pennon.Lake
-	35, // 28: pennon.TierResponse.shape:type_name -> pennon.LakeShape
-	27, // 29: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
-	17, // 30: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
-	27, // 31: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
-	36, // 32: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
-	17, // 33: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
-	37, // 34: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
-	38, // 35: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
-	1,  // 36: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
-	4,  // 37: pennon.BackendService.Load:input_type -> pennon.LoadRequest
-	6,  // 38: pennon.BackendService.Write:input_type -> pennon.WriteRequest
-	10, // 39: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
-	13, // 40: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
-	15, // 41: pennon.BackendService.Check:input_type -> pennon.CheckRequest
-	19, // 42: pennon.BackendService.Tier:input_type -> pennon.TierRequest
-	21, // 43: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
-	23, // 44: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
-	3,  // 45: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
-	5,  // 46: pennon.BackendService.Load:output_type -> pennon.LoadResponse
-	8,  // 47: pennon.BackendService.Write:output_type -> pennon.WriteResponse
-	11, // 48: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
-	14, // 49: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
-	16, // 50: pennon.BackendService.Check:output_type -> pennon.CheckResponse
-	20, // 51: pennon.BackendService.Tier:output_type -> pennon.TierResponse
-	22, // 52: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
-	24, // 53: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
-	45, // [45:54] is the sub-list for method output_type
-	36, // [36:45] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	29, // 20: pennon.RepairRequest.publish:type_name -> pennon.Version
+	28, // 21: pennon.SurveyRequest.caller:type_name -> pennon.Caller
+	29, // 22: pennon.SurveyRequest.publish:type_name -> pennon.Version
+	10, // 23: pennon.CheckRequest.range:type_name -> pennon.ReadLogRequest
+	19, // 24: pennon.LakeLocation.s3:type_name -> pennon.S3Access
+	28, // 25: pennon.TierRequest.caller:type_name -> pennon.Caller
+	34, // 26: pennon.TierRequest.table:type_name -> pennon.Table
+	18, // 27: pennon.TierRequest.location:type_name -> pennon.LakeLocation
+	12, // 28: pennon.TierRequest.cuts:type_name -> pennon.TabletCut
+	35, // 29: pennon.TierRequest.known:type_name -> pennon.Lake
+	36, // 30: pennon.TierResponse.shape:type_name -> pennon.LakeShape
+	28, // 31: pennon.RemoveLakeRequest.caller:type_name -> pennon.Caller
+	18, // 32: pennon.RemoveLakeRequest.location:type_name -> pennon.LakeLocation
+	28, // 33: pennon.IndexJobRequest.caller:type_name -> pennon.Caller
+	37, // 34: pennon.IndexJobRequest.change:type_name -> pennon.IndexChange
+	18, // 35: pennon.IndexJobRequest.location:type_name -> pennon.LakeLocation
+	38, // 36: pennon.IndexJobEvent.not_committed:type_name -> pennon.Failure
+	39, // 37: pennon.WriteResponse.StoredEntry.value:type_name -> pennon.Digest
+	1,  // 38: pennon.BackendService.Sync:input_type -> pennon.SyncRequest
+	4,  // 39: pennon.BackendService.Load:input_type -> pennon.LoadRequest
+	6,  // 40: pennon.BackendService.Write:input_type -> pennon.WriteRequest
+	10, // 41: pennon.BackendService.ReadLog:input_type -> pennon.ReadLogRequest
+	13, // 42: pennon.BackendService.Repair:input_type -> pennon.RepairRequest
+	15, // 43: pennon.BackendService.Survey:input_type -> pennon.SurveyRequest
+	16, // 44: pennon.BackendService.Check:input_type -> pennon.CheckRequest
+	20, // 45: pennon.BackendService.Tier:input_type -> pennon.TierRequest
+	22, // 46: pennon.BackendService.RemoveLake:input_type -> pennon.RemoveLakeRequest
+	24, // 47: pennon.BackendService.RunIndexJob:input_type -> pennon.IndexJobRequest
+	3,  // 48: pennon.BackendService.Sync:output_type -> pennon.SyncResponse
+	5,  // 49: pennon.BackendService.Load:output_type -> pennon.LoadResponse
+	8,  // 50: pennon.BackendService.Write:output_type -> pennon.WriteResponse
+	11, // 51: pennon.BackendService.ReadLog:output_type -> pennon.LogChunk
+	14, // 52: pennon.BackendService.Repair:output_type -> pennon.RepairResponse
+	30, // 53: pennon.BackendService.Survey:output_type -> pennon.ReplicaReport
+	17, // 54: pennon.BackendService.Check:output_type -> pennon.CheckResponse
+	21, // 55: pennon.BackendService.Tier:output_type -> pennon.TierResponse
+	23, // 56: pennon.BackendService.RemoveLake:output_type -> pennon.RemoveLakeResponse
+	25, // 57: pennon.BackendService.RunIndexJob:output_type -> pennon.IndexJobEvent
+	48, // [48:58] is the sub-list for method output_type
+	38, // [38:48] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1796,7 +1885,7 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

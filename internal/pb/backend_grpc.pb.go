@@ -24,6 +24,7 @@ const (
 	BackendService_Write_FullMethodName       = "/pennon.BackendService/Write"
 	BackendService_ReadLog_FullMethodName     = "/pennon.BackendService/ReadLog"
 	BackendService_Repair_FullMethodName      = "/pennon.BackendService/Repair"
+	BackendService_Survey_FullMethodName      = "/pennon.BackendService/Survey"
 	BackendService_Check_FullMethodName       = "/pennon.BackendService/Check"
 	BackendService_Tier_FullMethodName        = "/pennon.BackendService/Tier"
 	BackendService_RemoveLake_FullMethodName  = "/pennon.BackendService/RemoveLake"
@@ -43,6 +44,8 @@ type BackendServiceClient interface {
 	// ReadLog sends a replica's rows as they are stored.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunk], error)
 	Repair(ctx context.Context, in *RepairRequest, opts ...grpc.CallOption) (*RepairResponse, error)
+	// Survey says how far the rows of a tablet from before a restore reach.
+	Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*ReplicaReport, error)
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	Tier(ctx context.Context, in *TierRequest, opts ...grpc.CallOption) (*TierResponse, error)
 	RemoveLake(ctx context.Context, in *RemoveLakeRequest, opts ...grpc.CallOption) (*RemoveLakeResponse, error)
@@ -122,6 +125,16 @@ func (c *backendServiceClient) Repair(ctx context.Context, in *RepairRequest, op
 	return out, nil
 }
 
+func (c *backendServiceClient) Survey(ctx context.Context, in *SurveyRequest, opts ...grpc.CallOption) (*ReplicaReport, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReplicaReport)
+	err := c.cc.Invoke(ctx, BackendService_Survey_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *backendServiceClient) Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CheckResponse)
@@ -184,6 +197,8 @@ type BackendServiceServer interface {
 	// ReadLog sends a replica's rows as they are stored.
 	ReadLog(*ReadLogRequest, grpc.ServerStreamingServer[LogChunk]) error
 	Repair(context.Context, *RepairRequest) (*RepairResponse, error)
+	// Survey says how far the rows of a tablet from before a restore reach.
+	Survey(context.Context, *SurveyRequest) (*ReplicaReport, error)
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	Tier(context.Context, *TierRequest) (*TierResponse, error)
 	RemoveLake(context.Context, *RemoveLakeRequest) (*RemoveLakeResponse, error)
@@ -211,6 +226,9 @@ func (UnimplementedBackendServiceServer) ReadLog(*ReadLogRequest, grpc.ServerStr
 }
 func (UnimplementedBackendServiceServer) Repair(context.Context, *RepairRequest) (*RepairResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Repair not implemented")
+}
+func (UnimplementedBackendServiceServer) Survey(context.Context, *SurveyRequest) (*ReplicaReport, error) {
+	return nil, status.Error(codes.Unimplemented, "method Survey not implemented")
 }
 func (UnimplementedBackendServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
@@ -305,6 +323,24 @@ func _BackendService_Repair_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _BackendService_Survey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SurveyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BackendServiceServer).Survey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BackendService_Survey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BackendServiceServer).Survey(ctx, req.(*SurveyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _BackendService_Check_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CheckRequest)
 	if err := dec(in); err != nil {
@@ -384,6 +420,10 @@ var BackendService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Repair",
 			Handler:    _BackendService_Repair_Handler,
+		},
+		{
+			MethodName: "Survey",
+			Handler:    _BackendService_Survey_Handler,
 		},
 		{
 			MethodName: "Check",

@@ -366,7 +366,9 @@ type Tablet struct {
 	EndOffset int64                  `protobuf:"varint,5,opt,name=end_offset,json=endOffset,proto3" json:"end_offset,omitempty"`
 	Replicas  []*Replica             `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
 	// Rows below this offset are trimmed. It is on a version boundary.
-	StartOffset   int64 `protobuf:"varint,7,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
+	StartOffset int64 `protobuf:"varint,7,opt,name=start_offset,json=startOffset,proto3" json:"start_offset,omitempty"`
+	// Set after a restore, until a replica is complete.
+	Predecessor   *Predecessor `protobuf:"bytes,8,opt,name=predecessor,proto3" json:"predecessor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +452,75 @@ func (x *Tablet) GetStartOffset() int64 {
 	return 0
 }
 
+func (x *Tablet) GetPredecessor() *Predecessor {
+	if x != nil {
+		return x.Predecessor
+	}
+	return nil
+}
+
+// Predecessor is the tablet that had a bucket's rows before a restore.
+type Predecessor struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tablet int64                  `protobuf:"varint,1,opt,name=tablet,proto3" json:"tablet,omitempty"`
+	// Once it is known how far its rows reach, the backends that have them all.
+	Surveyed      bool    `protobuf:"varint,2,opt,name=surveyed,proto3" json:"surveyed,omitempty"`
+	Holders       []int64 `protobuf:"varint,3,rep,packed,name=holders,proto3" json:"holders,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Predecessor) Reset() {
+	*x = Predecessor{}
+	mi := &file_catalog_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Predecessor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Predecessor) ProtoMessage() {}
+
+func (x *Predecessor) ProtoReflect() protoreflect.Message {
+	mi := &file_catalog_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Predecessor.ProtoReflect.Descriptor instead.
+func (*Predecessor) Descriptor() ([]byte, []int) {
+	return file_catalog_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Predecessor) GetTablet() int64 {
+	if x != nil {
+		return x.Tablet
+	}
+	return 0
+}
+
+func (x *Predecessor) GetSurveyed() bool {
+	if x != nil {
+		return x.Surveyed
+	}
+	return false
+}
+
+func (x *Predecessor) GetHolders() []int64 {
+	if x != nil {
+		return x.Holders
+	}
+	return nil
+}
+
 type Replica struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Backend int64                  `protobuf:"varint,1,opt,name=backend,proto3" json:"backend,omitempty"`
@@ -465,7 +536,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_catalog_proto_msgTypes[5]
+	mi := &file_catalog_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +548,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[5]
+	mi := &file_catalog_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +561,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{5}
+	return file_catalog_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Replica) GetBackend() int64 {
@@ -544,7 +615,7 @@ type Lake struct {
 
 func (x *Lake) Reset() {
 	*x = Lake{}
-	mi := &file_catalog_proto_msgTypes[6]
+	mi := &file_catalog_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +627,7 @@ func (x *Lake) String() string {
 func (*Lake) ProtoMessage() {}
 
 func (x *Lake) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[6]
+	mi := &file_catalog_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +640,7 @@ func (x *Lake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lake.ProtoReflect.Descriptor instead.
 func (*Lake) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{6}
+	return file_catalog_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Lake) GetTable() int64 {
@@ -658,7 +729,7 @@ type LakeShape struct {
 
 func (x *LakeShape) Reset() {
 	*x = LakeShape{}
-	mi := &file_catalog_proto_msgTypes[7]
+	mi := &file_catalog_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -670,7 +741,7 @@ func (x *LakeShape) String() string {
 func (*LakeShape) ProtoMessage() {}
 
 func (x *LakeShape) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[7]
+	mi := &file_catalog_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -683,7 +754,7 @@ func (x *LakeShape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LakeShape.ProtoReflect.Descriptor instead.
 func (*LakeShape) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{7}
+	return file_catalog_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LakeShape) GetRows() int64 {
@@ -732,7 +803,7 @@ type DroppedLake struct {
 
 func (x *DroppedLake) Reset() {
 	*x = DroppedLake{}
-	mi := &file_catalog_proto_msgTypes[8]
+	mi := &file_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +815,7 @@ func (x *DroppedLake) String() string {
 func (*DroppedLake) ProtoMessage() {}
 
 func (x *DroppedLake) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[8]
+	mi := &file_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +828,7 @@ func (x *DroppedLake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DroppedLake.ProtoReflect.Descriptor instead.
 func (*DroppedLake) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{8}
+	return file_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DroppedLake) GetTable() int64 {
@@ -783,7 +854,7 @@ type CreateDatabase struct {
 
 func (x *CreateDatabase) Reset() {
 	*x = CreateDatabase{}
-	mi := &file_catalog_proto_msgTypes[9]
+	mi := &file_catalog_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +866,7 @@ func (x *CreateDatabase) String() string {
 func (*CreateDatabase) ProtoMessage() {}
 
 func (x *CreateDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[9]
+	mi := &file_catalog_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +879,7 @@ func (x *CreateDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDatabase.ProtoReflect.Descriptor instead.
 func (*CreateDatabase) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{9}
+	return file_catalog_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CreateDatabase) GetName() string {
@@ -827,7 +898,7 @@ type DropDatabase struct {
 
 func (x *DropDatabase) Reset() {
 	*x = DropDatabase{}
-	mi := &file_catalog_proto_msgTypes[10]
+	mi := &file_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +910,7 @@ func (x *DropDatabase) String() string {
 func (*DropDatabase) ProtoMessage() {}
 
 func (x *DropDatabase) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[10]
+	mi := &file_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +923,7 @@ func (x *DropDatabase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropDatabase.ProtoReflect.Descriptor instead.
 func (*DropDatabase) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{10}
+	return file_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DropDatabase) GetName() string {
@@ -873,7 +944,7 @@ type CreateTable struct {
 
 func (x *CreateTable) Reset() {
 	*x = CreateTable{}
-	mi := &file_catalog_proto_msgTypes[11]
+	mi := &file_catalog_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +956,7 @@ func (x *CreateTable) String() string {
 func (*CreateTable) ProtoMessage() {}
 
 func (x *CreateTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[11]
+	mi := &file_catalog_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +969,7 @@ func (x *CreateTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTable.ProtoReflect.Descriptor instead.
 func (*CreateTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{11}
+	return file_catalog_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CreateTable) GetTable() *Table {
@@ -924,7 +995,7 @@ type DropTable struct {
 
 func (x *DropTable) Reset() {
 	*x = DropTable{}
-	mi := &file_catalog_proto_msgTypes[12]
+	mi := &file_catalog_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1007,7 @@ func (x *DropTable) String() string {
 func (*DropTable) ProtoMessage() {}
 
 func (x *DropTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[12]
+	mi := &file_catalog_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1020,7 @@ func (x *DropTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropTable.ProtoReflect.Descriptor instead.
 func (*DropTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{12}
+	return file_catalog_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DropTable) GetTable() int64 {
@@ -968,7 +1039,7 @@ type TruncateTable struct {
 
 func (x *TruncateTable) Reset() {
 	*x = TruncateTable{}
-	mi := &file_catalog_proto_msgTypes[13]
+	mi := &file_catalog_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1051,7 @@ func (x *TruncateTable) String() string {
 func (*TruncateTable) ProtoMessage() {}
 
 func (x *TruncateTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[13]
+	mi := &file_catalog_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1064,7 @@ func (x *TruncateTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TruncateTable.ProtoReflect.Descriptor instead.
 func (*TruncateTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{13}
+	return file_catalog_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TruncateTable) GetTable() int64 {
@@ -1014,7 +1085,7 @@ type AlterTable struct {
 
 func (x *AlterTable) Reset() {
 	*x = AlterTable{}
-	mi := &file_catalog_proto_msgTypes[14]
+	mi := &file_catalog_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1097,7 @@ func (x *AlterTable) String() string {
 func (*AlterTable) ProtoMessage() {}
 
 func (x *AlterTable) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[14]
+	mi := &file_catalog_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1110,7 @@ func (x *AlterTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AlterTable.ProtoReflect.Descriptor instead.
 func (*AlterTable) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{14}
+	return file_catalog_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AlterTable) GetExpected() *Table {
@@ -1066,7 +1137,7 @@ type RequestTiering struct {
 
 func (x *RequestTiering) Reset() {
 	*x = RequestTiering{}
-	mi := &file_catalog_proto_msgTypes[15]
+	mi := &file_catalog_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1078,7 +1149,7 @@ func (x *RequestTiering) String() string {
 func (*RequestTiering) ProtoMessage() {}
 
 func (x *RequestTiering) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[15]
+	mi := &file_catalog_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1091,7 +1162,7 @@ func (x *RequestTiering) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestTiering.ProtoReflect.Descriptor instead.
 func (*RequestTiering) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{15}
+	return file_catalog_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RequestTiering) GetTable() int64 {
@@ -1129,7 +1200,7 @@ type RecordTiering struct {
 
 func (x *RecordTiering) Reset() {
 	*x = RecordTiering{}
-	mi := &file_catalog_proto_msgTypes[16]
+	mi := &file_catalog_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1212,7 @@ func (x *RecordTiering) String() string {
 func (*RecordTiering) ProtoMessage() {}
 
 func (x *RecordTiering) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[16]
+	mi := &file_catalog_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1225,7 @@ func (x *RecordTiering) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordTiering.ProtoReflect.Descriptor instead.
 func (*RecordTiering) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{16}
+	return file_catalog_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RecordTiering) GetTable() int64 {
@@ -1220,6 +1291,60 @@ func (x *RecordTiering) GetRevokedUpkeep() int64 {
 	return 0
 }
 
+// SettleTable ends the survey of a restored table.
+type SettleTable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If the table has a dataset, what it holds.
+	Lake          *Lake     `protobuf:"bytes,1,opt,name=lake,proto3" json:"lake,omitempty"`
+	Tablets       []*Tablet `protobuf:"bytes,2,rep,name=tablets,proto3" json:"tablets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleTable) Reset() {
+	*x = SettleTable{}
+	mi := &file_catalog_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleTable) ProtoMessage() {}
+
+func (x *SettleTable) ProtoReflect() protoreflect.Message {
+	mi := &file_catalog_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleTable.ProtoReflect.Descriptor instead.
+func (*SettleTable) Descriptor() ([]byte, []int) {
+	return file_catalog_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SettleTable) GetLake() *Lake {
+	if x != nil {
+		return x.Lake
+	}
+	return nil
+}
+
+func (x *SettleTable) GetTablets() []*Tablet {
+	if x != nil {
+		return x.Tablets
+	}
+	return nil
+}
+
 type ForgetLake struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Table         int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
@@ -1229,7 +1354,7 @@ type ForgetLake struct {
 
 func (x *ForgetLake) Reset() {
 	*x = ForgetLake{}
-	mi := &file_catalog_proto_msgTypes[17]
+	mi := &file_catalog_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1366,7 @@ func (x *ForgetLake) String() string {
 func (*ForgetLake) ProtoMessage() {}
 
 func (x *ForgetLake) ProtoReflect() protoreflect.Message {
-	mi := &file_catalog_proto_msgTypes[17]
+	mi := &file_catalog_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1379,7 @@ func (x *ForgetLake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetLake.ProtoReflect.Descriptor instead.
 func (*ForgetLake) Descriptor() ([]byte, []int) {
-	return file_catalog_proto_rawDescGZIP(), []int{17}
+	return file_catalog_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ForgetLake) GetTable() int64 {
@@ -1296,7 +1421,7 @@ const file_catalog_proto_rawDesc = "" +
 	"\x10freshness_micros\x18\x04 \x01(\x03R\x0ffreshnessMicros\x12#\n" +
 	"\rfragment_rows\x18\x05 \x01(\x03R\ffragmentRows\x12$\n" +
 	"\x0elog_ttl_micros\x18\x14 \x01(\x03R\flogTtlMicros\x128\n" +
-	"\x18version_retention_micros\x18\x15 \x01(\x03R\x16versionRetentionMicros\"\xcf\x01\n" +
+	"\x18version_retention_micros\x18\x15 \x01(\x03R\x16versionRetentionMicros\"\x86\x02\n" +
 	"\x06Tablet\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\x03R\x05table\x12\x16\n" +
@@ -1305,7 +1430,12 @@ const file_catalog_proto_rawDesc = "" +
 	"\n" +
 	"end_offset\x18\x05 \x01(\x03R\tendOffset\x12+\n" +
 	"\breplicas\x18\x06 \x03(\v2\x0f.pennon.ReplicaR\breplicas\x12!\n" +
-	"\fstart_offset\x18\a \x01(\x03R\vstartOffset\"\xa5\x01\n" +
+	"\fstart_offset\x18\a \x01(\x03R\vstartOffset\x125\n" +
+	"\vpredecessor\x18\b \x01(\v2\x13.pennon.PredecessorR\vpredecessor\"[\n" +
+	"\vPredecessor\x12\x16\n" +
+	"\x06tablet\x18\x01 \x01(\x03R\x06tablet\x12\x1a\n" +
+	"\bsurveyed\x18\x02 \x01(\bR\bsurveyed\x12\x18\n" +
+	"\aholders\x18\x03 \x03(\x03R\aholders\"\xa5\x01\n" +
 	"\aReplica\x12\x18\n" +
 	"\abackend\x18\x01 \x01(\x03R\abackend\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x12.\n" +
@@ -1362,7 +1492,10 @@ const file_catalog_proto_rawDesc = "" +
 	"\x05error\x18\x06 \x01(\tR\x05error\x12#\n" +
 	"\rknown_version\x18\a \x01(\x04R\fknownVersion\x12'\n" +
 	"\x05shape\x18\b \x01(\v2\x11.pennon.LakeShapeR\x05shape\x12%\n" +
-	"\x0erevoked_upkeep\x18\t \x01(\x03R\rrevokedUpkeep\"\"\n" +
+	"\x0erevoked_upkeep\x18\t \x01(\x03R\rrevokedUpkeep\"Y\n" +
+	"\vSettleTable\x12 \n" +
+	"\x04lake\x18\x01 \x01(\v2\f.pennon.LakeR\x04lake\x12(\n" +
+	"\atablets\x18\x02 \x03(\v2\x0e.pennon.TabletR\atablets\"\"\n" +
 	"\n" +
 	"ForgetLake\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\x03R\x05tableB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
@@ -1379,41 +1512,46 @@ func file_catalog_proto_rawDescGZIP() []byte {
 	return file_catalog_proto_rawDescData
 }
 
-var file_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_catalog_proto_goTypes = []any{
 	(*Database)(nil),       // 0: pennon.Database
 	(*Column)(nil),         // 1: pennon.Column
 	(*Table)(nil),          // 2: pennon.Table
 	(*TableOptions)(nil),   // 3: pennon.TableOptions
 	(*Tablet)(nil),         // 4: pennon.Tablet
-	(*Replica)(nil),        // 5: pennon.Replica
-	(*Lake)(nil),           // 6: pennon.Lake
-	(*LakeShape)(nil),      // 7: pennon.LakeShape
-	(*DroppedLake)(nil),    // 8: pennon.DroppedLake
-	(*CreateDatabase)(nil), // 9: pennon.CreateDatabase
-	(*DropDatabase)(nil),   // 10: pennon.DropDatabase
-	(*CreateTable)(nil),    // 11: pennon.CreateTable
-	(*DropTable)(nil),      // 12: pennon.DropTable
-	(*TruncateTable)(nil),  // 13: pennon.TruncateTable
-	(*AlterTable)(nil),     // 14: pennon.AlterTable
-	(*RequestTiering)(nil), // 15: pennon.RequestTiering
-	(*RecordTiering)(nil),  // 16: pennon.RecordTiering
-	(*ForgetLake)(nil),     // 17: pennon.ForgetLake
+	(*Predecessor)(nil),    // 5: pennon.Predecessor
+	(*Replica)(nil),        // 6: pennon.Replica
+	(*Lake)(nil),           // 7: pennon.Lake
+	(*LakeShape)(nil),      // 8: pennon.LakeShape
+	(*DroppedLake)(nil),    // 9: pennon.DroppedLake
+	(*CreateDatabase)(nil), // 10: pennon.CreateDatabase
+	(*DropDatabase)(nil),   // 11: pennon.DropDatabase
+	(*CreateTable)(nil),    // 12: pennon.CreateTable
+	(*DropTable)(nil),      // 13: pennon.DropTable
+	(*TruncateTable)(nil),  // 14: pennon.TruncateTable
+	(*AlterTable)(nil),     // 15: pennon.AlterTable
+	(*RequestTiering)(nil), // 16: pennon.RequestTiering
+	(*RecordTiering)(nil),  // 17: pennon.RecordTiering
+	(*SettleTable)(nil),    // 18: pennon.SettleTable
+	(*ForgetLake)(nil),     // 19: pennon.ForgetLake
 }
 var file_catalog_proto_depIdxs = []int32{
-	1, // 0: pennon.Table.columns:type_name -> pennon.Column
-	3, // 1: pennon.Table.options:type_name -> pennon.TableOptions
-	5, // 2: pennon.Tablet.replicas:type_name -> pennon.Replica
-	7, // 3: pennon.Lake.shape:type_name -> pennon.LakeShape
-	2, // 4: pennon.CreateTable.table:type_name -> pennon.Table
-	2, // 5: pennon.AlterTable.expected:type_name -> pennon.Table
-	2, // 6: pennon.AlterTable.altered:type_name -> pennon.Table
-	7, // 7: pennon.RecordTiering.shape:type_name -> pennon.LakeShape
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: pennon.Table.columns:type_name -> pennon.Column
+	3,  // 1: pennon.Table.options:type_name -> pennon.TableOptions
+	6,  // 2: pennon.Tablet.replicas:type_name -> pennon.Replica
+	5,  // 3: pennon.Tablet.predecessor:type_name -> pennon.Predecessor
+	8,  // 4: pennon.Lake.shape:type_name -> pennon.LakeShape
+	2,  // 5: pennon.CreateTable.table:type_name -> pennon.Table
+	2,  // 6: pennon.AlterTable.expected:type_name -> pennon.Table
+	2,  // 7: pennon.AlterTable.altered:type_name -> pennon.Table
+	8,  // 8: pennon.RecordTiering.shape:type_name -> pennon.LakeShape
+	7,  // 9: pennon.SettleTable.lake:type_name -> pennon.Lake
+	4,  // 10: pennon.SettleTable.tablets:type_name -> pennon.Tablet
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_catalog_proto_init() }
@@ -1427,7 +1565,7 @@ func file_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_catalog_proto_rawDesc), len(file_catalog_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

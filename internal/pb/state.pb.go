@@ -421,7 +421,10 @@ type Cluster struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Raised by a restore from backup.
-	Epoch         int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Tablets with ids between these were made after the backup. Their files are left alone.
+	SparedAfter   int64 `protobuf:"varint,3,opt,name=spared_after,json=sparedAfter,proto3" json:"spared_after,omitempty"`
+	SparedBefore  int64 `protobuf:"varint,4,opt,name=spared_before,json=sparedBefore,proto3" json:"spared_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -470,6 +473,57 @@ func (x *Cluster) GetEpoch() int64 {
 	return 0
 }
 
+func (x *Cluster) GetSparedAfter() int64 {
+	if x != nil {
+		return x.SparedAfter
+	}
+	return 0
+}
+
+func (x *Cluster) GetSparedBefore() int64 {
+	if x != nil {
+		return x.SparedBefore
+	}
+	return 0
+}
+
+// RestoreCluster is applied to a backup before a frontend starts from it.
+type RestoreCluster struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreCluster) Reset() {
+	*x = RestoreCluster{}
+	mi := &file_state_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreCluster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreCluster) ProtoMessage() {}
+
+func (x *RestoreCluster) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreCluster.ProtoReflect.Descriptor instead.
+func (*RestoreCluster) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{8}
+}
+
 type InitCluster struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -479,7 +533,7 @@ type InitCluster struct {
 
 func (x *InitCluster) Reset() {
 	*x = InitCluster{}
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +545,7 @@ func (x *InitCluster) String() string {
 func (*InitCluster) ProtoMessage() {}
 
 func (x *InitCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +558,7 @@ func (x *InitCluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InitCluster.ProtoReflect.Descriptor instead.
 func (*InitCluster) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{8}
+	return file_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *InitCluster) GetId() string {
@@ -532,7 +586,7 @@ type Frontend struct {
 
 func (x *Frontend) Reset() {
 	*x = Frontend{}
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +598,7 @@ func (x *Frontend) String() string {
 func (*Frontend) ProtoMessage() {}
 
 func (x *Frontend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +611,7 @@ func (x *Frontend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frontend.ProtoReflect.Descriptor instead.
 func (*Frontend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{9}
+	return file_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Frontend) GetNode() string {
@@ -638,7 +692,7 @@ type Backend struct {
 
 func (x *Backend) Reset() {
 	*x = Backend{}
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +704,7 @@ func (x *Backend) String() string {
 func (*Backend) ProtoMessage() {}
 
 func (x *Backend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +717,7 @@ func (x *Backend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Backend.ProtoReflect.Descriptor instead.
 func (*Backend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{10}
+	return file_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Backend) GetId() int64 {
@@ -745,7 +799,7 @@ type RecordFrontend struct {
 
 func (x *RecordFrontend) Reset() {
 	*x = RecordFrontend{}
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +811,7 @@ func (x *RecordFrontend) String() string {
 func (*RecordFrontend) ProtoMessage() {}
 
 func (x *RecordFrontend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +824,7 @@ func (x *RecordFrontend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordFrontend.ProtoReflect.Descriptor instead.
 func (*RecordFrontend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{11}
+	return file_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RecordFrontend) GetFrontend() *Frontend {
@@ -790,7 +844,7 @@ type AddFrontend struct {
 
 func (x *AddFrontend) Reset() {
 	*x = AddFrontend{}
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +856,7 @@ func (x *AddFrontend) String() string {
 func (*AddFrontend) ProtoMessage() {}
 
 func (x *AddFrontend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +869,7 @@ func (x *AddFrontend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddFrontend.ProtoReflect.Descriptor instead.
 func (*AddFrontend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{12}
+	return file_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AddFrontend) GetFrontend() *Frontend {
@@ -834,7 +888,7 @@ type DropFrontend struct {
 
 func (x *DropFrontend) Reset() {
 	*x = DropFrontend{}
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +900,7 @@ func (x *DropFrontend) String() string {
 func (*DropFrontend) ProtoMessage() {}
 
 func (x *DropFrontend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +913,7 @@ func (x *DropFrontend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropFrontend.ProtoReflect.Descriptor instead.
 func (*DropFrontend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13}
+	return file_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DropFrontend) GetNode() string {
@@ -879,7 +933,7 @@ type ForgetFrontend struct {
 
 func (x *ForgetFrontend) Reset() {
 	*x = ForgetFrontend{}
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +945,7 @@ func (x *ForgetFrontend) String() string {
 func (*ForgetFrontend) ProtoMessage() {}
 
 func (x *ForgetFrontend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +958,7 @@ func (x *ForgetFrontend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetFrontend.ProtoReflect.Descriptor instead.
 func (*ForgetFrontend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14}
+	return file_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ForgetFrontend) GetNode() string {
@@ -924,7 +978,7 @@ type DecommissionBackend struct {
 
 func (x *DecommissionBackend) Reset() {
 	*x = DecommissionBackend{}
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +990,7 @@ func (x *DecommissionBackend) String() string {
 func (*DecommissionBackend) ProtoMessage() {}
 
 func (x *DecommissionBackend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[15]
+	mi := &file_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1003,7 @@ func (x *DecommissionBackend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecommissionBackend.ProtoReflect.Descriptor instead.
 func (*DecommissionBackend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{15}
+	return file_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DecommissionBackend) GetId() int64 {
@@ -976,7 +1030,7 @@ type DropBackend struct {
 
 func (x *DropBackend) Reset() {
 	*x = DropBackend{}
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1042,7 @@ func (x *DropBackend) String() string {
 func (*DropBackend) ProtoMessage() {}
 
 func (x *DropBackend) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1055,7 @@ func (x *DropBackend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropBackend.ProtoReflect.Descriptor instead.
 func (*DropBackend) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{16}
+	return file_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DropBackend) GetId() int64 {
@@ -1020,7 +1074,7 @@ type BackendUp struct {
 
 func (x *BackendUp) Reset() {
 	*x = BackendUp{}
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1086,7 @@ func (x *BackendUp) String() string {
 func (*BackendUp) ProtoMessage() {}
 
 func (x *BackendUp) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1099,7 @@ func (x *BackendUp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackendUp.ProtoReflect.Descriptor instead.
 func (*BackendUp) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{17}
+	return file_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BackendUp) GetBackend() *Backend {
@@ -1064,7 +1118,7 @@ type BackendDown struct {
 
 func (x *BackendDown) Reset() {
 	*x = BackendDown{}
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1130,7 @@ func (x *BackendDown) String() string {
 func (*BackendDown) ProtoMessage() {}
 
 func (x *BackendDown) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1143,7 @@ func (x *BackendDown) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackendDown.ProtoReflect.Descriptor instead.
 func (*BackendDown) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{18}
+	return file_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BackendDown) GetId() int64 {
@@ -1109,7 +1163,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1175,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1188,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{19}
+	return file_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Setting) GetName() string {
@@ -1161,7 +1215,7 @@ type SetSettings struct {
 
 func (x *SetSettings) Reset() {
 	*x = SetSettings{}
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1227,7 @@ func (x *SetSettings) String() string {
 func (*SetSettings) ProtoMessage() {}
 
 func (x *SetSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[20]
+	mi := &file_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1240,7 @@ func (x *SetSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSettings.ProtoReflect.Descriptor instead.
 func (*SetSettings) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{20}
+	return file_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SetSettings) GetSettings() []*Setting {
@@ -1233,10 +1287,13 @@ const file_state_proto_rawDesc = "" +
 	"\x05value\x18\x01 \x01(\x03R\x05value\"N\n" +
 	"\x0eSnapshotRecord\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12*\n" +
-	"\x05value\x18\x02 \x01(\v2\x14.google.protobuf.AnyR\x05value\"/\n" +
+	"\x05value\x18\x02 \x01(\v2\x14.google.protobuf.AnyR\x05value\"w\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\"\x1d\n" +
+	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12!\n" +
+	"\fspared_after\x18\x03 \x01(\x03R\vsparedAfter\x12#\n" +
+	"\rspared_before\x18\x04 \x01(\x03R\fsparedBefore\"\x10\n" +
+	"\x0eRestoreCluster\"\x1d\n" +
 	"\vInitCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\xb8\x01\n" +
 	"\bFrontend\x12\x12\n" +
@@ -1296,7 +1353,7 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_state_proto_goTypes = []any{
 	(*Command)(nil),             // 0: pennon.Command
 	(*RequestID)(nil),           // 1: pennon.RequestID
@@ -1306,31 +1363,32 @@ var file_state_proto_goTypes = []any{
 	(*Counter)(nil),             // 5: pennon.Counter
 	(*SnapshotRecord)(nil),      // 6: pennon.SnapshotRecord
 	(*Cluster)(nil),             // 7: pennon.Cluster
-	(*InitCluster)(nil),         // 8: pennon.InitCluster
-	(*Frontend)(nil),            // 9: pennon.Frontend
-	(*Backend)(nil),             // 10: pennon.Backend
-	(*RecordFrontend)(nil),      // 11: pennon.RecordFrontend
-	(*AddFrontend)(nil),         // 12: pennon.AddFrontend
-	(*DropFrontend)(nil),        // 13: pennon.DropFrontend
-	(*ForgetFrontend)(nil),      // 14: pennon.ForgetFrontend
-	(*DecommissionBackend)(nil), // 15: pennon.DecommissionBackend
-	(*DropBackend)(nil),         // 16: pennon.DropBackend
-	(*BackendUp)(nil),           // 17: pennon.BackendUp
-	(*BackendDown)(nil),         // 18: pennon.BackendDown
-	(*Setting)(nil),             // 19: pennon.Setting
-	(*SetSettings)(nil),         // 20: pennon.SetSettings
-	(*anypb.Any)(nil),           // 21: google.protobuf.Any
+	(*RestoreCluster)(nil),      // 8: pennon.RestoreCluster
+	(*InitCluster)(nil),         // 9: pennon.InitCluster
+	(*Frontend)(nil),            // 10: pennon.Frontend
+	(*Backend)(nil),             // 11: pennon.Backend
+	(*RecordFrontend)(nil),      // 12: pennon.RecordFrontend
+	(*AddFrontend)(nil),         // 13: pennon.AddFrontend
+	(*DropFrontend)(nil),        // 14: pennon.DropFrontend
+	(*ForgetFrontend)(nil),      // 15: pennon.ForgetFrontend
+	(*DecommissionBackend)(nil), // 16: pennon.DecommissionBackend
+	(*DropBackend)(nil),         // 17: pennon.DropBackend
+	(*BackendUp)(nil),           // 18: pennon.BackendUp
+	(*BackendDown)(nil),         // 19: pennon.BackendDown
+	(*Setting)(nil),             // 20: pennon.Setting
+	(*SetSettings)(nil),         // 21: pennon.SetSettings
+	(*anypb.Any)(nil),           // 22: google.protobuf.Any
 }
 var file_state_proto_depIdxs = []int32{
-	21, // 0: pennon.Command.body:type_name -> google.protobuf.Any
+	22, // 0: pennon.Command.body:type_name -> google.protobuf.Any
 	1,  // 1: pennon.Command.request:type_name -> pennon.RequestID
-	21, // 2: pennon.Outcome.result:type_name -> google.protobuf.Any
+	22, // 2: pennon.Outcome.result:type_name -> google.protobuf.Any
 	3,  // 3: pennon.Outcome.failure:type_name -> pennon.Failure
-	21, // 4: pennon.SnapshotRecord.value:type_name -> google.protobuf.Any
-	9,  // 5: pennon.RecordFrontend.frontend:type_name -> pennon.Frontend
-	9,  // 6: pennon.AddFrontend.frontend:type_name -> pennon.Frontend
-	10, // 7: pennon.BackendUp.backend:type_name -> pennon.Backend
-	19, // 8: pennon.SetSettings.settings:type_name -> pennon.Setting
+	22, // 4: pennon.SnapshotRecord.value:type_name -> google.protobuf.Any
+	10, // 5: pennon.RecordFrontend.frontend:type_name -> pennon.Frontend
+	10, // 6: pennon.AddFrontend.frontend:type_name -> pennon.Frontend
+	11, // 7: pennon.BackendUp.backend:type_name -> pennon.Backend
+	20, // 8: pennon.SetSettings.settings:type_name -> pennon.Setting
 	9,  // [9:9] is the sub-list for method output_type
 	9,  // [9:9] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
@@ -1349,7 +1407,7 @@ func file_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -202,6 +202,11 @@ func withArguments(kind Kind, args []int) (t Type, ok bool) {
 		} else if len(args) == 2 {
 			t.Scale = args[1]
 		}
+	case Float:
+		// The argument counts binary digits, and a FLOAT has 24.
+		if first(0) > 24 {
+			t.Kind = Double
+		}
 	case Varchar, Varbinary:
 		t.Length = first(MaxVarcharLength)
 	case Char:

@@ -5,6 +5,7 @@ package indexer
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 type Service struct {
 	Fence    *fence.Fence
 	Datasets *lake.Datasets
+	Log      *slog.Logger
 }
 
 // RunIndexJob reports progress and then the outcome. Only an outcome that is
@@ -38,6 +40,7 @@ func (s *Service) RunIndexJob(request *pb.IndexJobRequest, stream pb.BackendServ
 	if err := s.Fence.Admit(request.Caller); err != nil {
 		return report(stream, err)
 	}
+	s.Log.Info("index job received", "job", request.Job)
 	j := &job{IndexJobRequest: request, datasets: s.Datasets, ticket: lake.Ticket{
 		Cluster: request.Caller.Cluster, Epoch: request.Caller.Epoch, Job: request.Job, Index: request.Change.GetName(),
 	}}

@@ -15,7 +15,7 @@ func (s *Service) Repair(ctx context.Context, request *pb.RepairRequest) (*pb.Re
 	if err := s.Fence.Admit(request.Caller); err != nil {
 		return nil, err
 	}
-	t, err := s.Store.Tablet(request.Cut.Tablet)
+	t, err := s.Store.Tablet(request.Tablet)
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +42,14 @@ func (s *Service) Repair(ctx context.Context, request *pb.RepairRequest) (*pb.Re
 			return nil, err
 		}
 	}
+}
+
+// Survey publishes what the backup knew to be committed, and reports.
+func (s *Service) Survey(_ context.Context, request *pb.SurveyRequest) (*pb.ReplicaReport, error) {
+	if err := s.Fence.Admit(request.Caller); err != nil || s.Store.Find(request.Tablet) == nil {
+		return new(pb.ReplicaReport), err
+	}
+	return s.syncTablet(request.Tablet, request.StartOffset, request.Publish), nil
 }
 
 const (

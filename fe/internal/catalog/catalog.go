@@ -114,6 +114,14 @@ func TabletsOf(r state.Reader, table *pb.Table) []*pb.Tablet {
 	return tablets
 }
 
+// CheckSettled refuses a restored table until it is known which rows it has.
+func CheckSettled(r state.Reader, table *pb.Table) error {
+	if old := Tablets.Get(r, state.ID(table.Tablets[0])).GetPredecessor(); old != nil && !old.Surveyed {
+		return rpc.Errorf(rpc.Unavailable, "table '%s' is being restored, which needs its dataset, and every backend that is not past tablet_replace_after_seconds", table.FullName())
+	}
+	return nil
+}
+
 // ReadFrom returns the first offset of a tablet that a pipeline still needs, or else its end.
 func ReadFrom(r state.Reader, tablet *pb.Tablet) int64 {
 	offset := tablet.EndOffset

@@ -75,14 +75,7 @@ func (n *Node) Propose(ctx context.Context, body proto.Message) (proto.Message, 
 	if err != nil {
 		return nil, err
 	}
-	return unpack(outcome)
-}
-
-func unpack(outcome *pb.Outcome) (proto.Message, error) {
-	if outcome.Result == nil {
-		return nil, outcome.Failure.Err()
-	}
-	return outcome.Result.UnmarshalNew()
+	return state.Unpack(outcome)
 }
 
 func (n *Node) openRequest() *pb.RequestID {
@@ -163,5 +156,5 @@ func (l leaderLog) Propose(ctx context.Context, body proto.Message) (proto.Messa
 	if err != nil {
 		return nil, err
 	}
-	return unpack(outcome)
+	return state.Unpack(outcome)
 }

@@ -245,3 +245,10 @@ func expire(tx *state.Tx, _ *pb.ExpireIndexJobs) error {
 func isDue(r state.Reader, job *pb.IndexJob, now int64) bool {
 	return hasExpired(r, job, now) || !job.SlotHeld && job.Id <= jobIDs.Get(r)-maxJobs
 }
+
+// Restore fails the jobs that were waiting at a backup, since they may have run after it.
+func Restore(tx *state.Tx) {
+	for job := range Unresolved(tx) {
+		_, _ = move(tx, &pb.MoveIndexJob{Id: job.Id, From: pending, To: failed, Message: "the cluster was restored; SHOW INDEX tells whether the job ran after the backup"}) // others are not PENDING
+	}
+}

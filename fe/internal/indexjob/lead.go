@@ -11,6 +11,7 @@ import (
 	"github.com/pennondb/pennon/fe/internal/member"
 	"github.com/pennondb/pennon/fe/internal/setting"
 	"github.com/pennondb/pennon/fe/internal/state"
+	"github.com/pennondb/pennon/internal/pause"
 	"github.com/pennondb/pennon/internal/pb"
 )
 
@@ -143,6 +144,7 @@ func (l *leader) say(job *pb.IndexJob, message string) {
 func (l *leader) advance(id int64) {
 	switch job := Jobs.Get(l.term.Current(), state.ID(id)); job.GetState() {
 	case cancelling:
+		pause.At("indexjob.cancelling")
 		l.move(job, cancelled, "")
 	case running:
 		if job.Transaction != "" {

@@ -38,6 +38,14 @@ func MayCommit(r state.Reader, id int64) bool {
 // LastID is that of the newest transaction.
 func LastID(r state.Reader) int64 { return transactionIDs.Get(r) }
 
+// Restore aborts what was open at a backup, and numbers transactions from an id that none has had.
+func Restore(tx *state.Tx, freshID int64) {
+	for txn := range Transactions.All(tx) {
+		end(tx, txn, aborted, "the cluster was restored")
+	}
+	transactionIDs.Add(tx, freshID-LastID(tx))
+}
+
 // Begin opens a transaction, unless its label is taken.
 func Begin(tx *state.Tx, command *pb.BeginTransaction) (*pb.Transaction, error) {
 	switch holder := ByLabel(tx, command.Database, command.Label); {

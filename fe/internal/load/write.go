@@ -113,6 +113,9 @@ func (s *Service) coordinate(ctx context.Context, txn int64, p part, timeout tim
 	if _, err := catalog.TableByID(view, p.table.Id); err != nil {
 		return nil, err
 	}
+	if err := catalog.CheckSettled(view, p.table); err != nil {
+		return nil, err
+	}
 	candidates := slices.DeleteFunc(member.Alive(view), func(b *pb.Backend) bool { return unreachable[b.Id] })
 	if len(candidates) == 0 {
 		return nil, rpc.Errorf(rpc.Unavailable, "nothing was written, because no backend is up")

@@ -71,7 +71,7 @@ func (d *Directory) heartbeat(ctx context.Context, term state.Term, node string)
 			if !recorded.GetAlive() || recorded.Incarnation != target.Incarnation || recorded.Rpc != target.Rpc || recorded.Http != target.Http || recorded.Name != target.Name || recorded.ComputeGroup != target.ComputeGroup {
 				err = state.Do(ctx, term, &pb.BackendUp{Backend: target})
 			}
-		} else if misses >= missesUntilDown && recorded.GetAlive() && state.Do(ctx, term, &pb.BackendDown{Id: recorded.Id}) == nil {
+		} else if misses >= missesUntilDown && recorded != nil && (recorded.Alive || recorded.Since == 0) && state.Do(ctx, term, &pb.BackendDown{Id: recorded.Id}) == nil {
 			d.Logger.Warn("a backend is down", "backend", target.Name, "error", err)
 		}
 		if code := rpc.CodeOf(err); (code == rpc.Fenced || code == rpc.Exists) && err.Error() != lastComplaint {

@@ -31,9 +31,31 @@ func Alive(r state.Reader) []*pb.Backend {
 	return slices.DeleteFunc(slices.Collect(Backends.All(r)), func(b *pb.Backend) bool { return !b.Alive })
 }
 
+// IsLost reports whether a backend has been down for so long that the cluster no longer counts on it.
+func IsLost(r state.Reader, b *pb.Backend, now int64) bool {
+	return !b.Alive && b.Since != 0 && now-b.Since >= setting.ReplaceAfter.Micros(r)
+}
+
 // Staying lists the backends that are not being decommissioned.
 func Staying(r state.Reader) []*pb.Backend {
 	return slices.DeleteFunc(slices.Collect(Backends.All(r)), func(b *pb.Backend) bool { return b.Decommissioning })
+}
+
+// Cluster returns the cluster's identity, or nil while it is forming.
+func Cluster(r state.Reader) *pb.Cluster { return cluster.Get(r, nil) }
+
+// Frontends lists the frontends.
+func Frontends(r state.Reader) []*pb.Frontend { return slices.Collect(frontends.All(r)) }
+
+// Restore gives a restored state its new identity, in which no node is known to be up.
+func Restore(tx *state.Tx, identity *pb.Cluster) {
+	cluster.Put(tx, nil, identity)
+	frontends.Delete(tx, nil)
+	for backend := range Backends.All(tx) {
+		backend = state.Clone(backend)
+		backend.Alive, backend.Since = false, 0
+		Backends.Put(tx, state.ID(backend.Id), backend)
+	}
 }
 
 // Caller identifies the cluster to a backend. Only the leader's own work gives a term.
@@ -97,7 +119,7 @@ func backendUp(tx *state.Tx, command *pb.BackendUp) error {
 }
 
 func backendDown(tx *state.Tx, command *pb.BackendDown) error {
-	if backend := Backend(tx, command.Id); backend.GetAlive() {
+	if backend := Backend(tx, command.Id); backend != nil {
 		backend = state.Clone(backend)
 		backend.Alive, backend.Since = false, tx.Now
 		Backends.Put(tx, state.ID(backend.Id), backend)

@@ -128,6 +128,9 @@ func (l *logSource) String() string {
 }
 
 func (l *logSource) splits(call *statement.Call, plan *pb.ScanPlan, relook bool) (splits []split, _ error) {
+	if err := catalog.CheckSettled(call.View, l.table); err != nil {
+		return nil, err
+	}
 	offsets := make([]int64, len(l.table.Tablets))
 	if lake.Total(l.lake.GetOffsets()) > 0 {
 		tiered, ends, err := l.tiered(call, relook)

@@ -25,7 +25,9 @@ func record(tx *state.Tx, command *pb.RecordReplicas) error {
 		if version, lastFailed, changed := standing(tx, tablet, command.Backend, report); changed {
 			tablet = state.Clone(tablet)
 			replica := catalog.ReplicaOn(tablet, command.Backend)
-			replica.Version, replica.LastFailedVersion = version, lastFailed
+			if replica.Version, replica.LastFailedVersion = version, lastFailed; !replica.HasGap() {
+				tablet.Predecessor = nil
+			}
 			catalog.Tablets.Put(tx, state.ID(tablet.Id), tablet)
 		}
 	}

@@ -53,10 +53,19 @@ func (s *Service) repair(ctx context.Context, term state.Term, p placement) {
 	if catalog.ReplicaOn(tablet, p.backend) == nil {
 		return
 	}
+	cut := catalog.Cut(view, tablet)
+	if old := tablet.Predecessor; old != nil {
+		cut.Tablet, cut.Sources = old.Tablet, nil
+		for _, id := range old.Holders {
+			if holder := member.Backend(view, id); holder.GetAlive() {
+				cut.Sources = append(cut.Sources, &pb.LogSource{Backend: holder})
+			}
+		}
+	}
 	client, calls, cancel := s.env.Directory.Dial(ctx, backend)
 	defer cancel()
 	_, err := client.Repair(calls, &pb.RepairRequest{
-		Caller: member.Caller(view, term.Number).To(backend), Cut: catalog.Cut(view, tablet),
+		Caller: member.Caller(view, term.Number).To(backend), Tablet: tablet.Id, Cut: cut,
 		Publish: slices.Collect(catalog.Unpublished.Scan(view, state.ID(p.backend, p.tablet))),
 	})
 	if err != nil && ctx.Err() == nil {
@@ -89,7 +98,7 @@ func plan(r state.Reader, now int64) (gaps []placement, changes []proto.Message)
 		}
 		earlierGaps := len(gaps)
 		for _, replica := range tablet.Replicas {
-			if replica.HasGap() && alive > 1 && member.Backend(r, replica.Backend).Alive {
+			if replica.HasGap() && (alive > 1 || tablet.Predecessor != nil) && member.Backend(r, replica.Backend).Alive {
 				gaps = append(gaps, placement{tablet.Id, replica.Backend})
 			}
 		}
@@ -122,7 +131,7 @@ func count(condition bool) int {
 }
 
 func (p *planner) leaves(b *pb.Backend) bool {
-	return b.Decommissioning || !b.Alive && p.now-b.Since >= setting.ReplaceAfter.Micros(p)
+	return b.Decommissioning || member.IsLost(p, b, p.now)
 }
 
 func (p *planner) isHealthy(replica *pb.Replica) bool {

@@ -82,7 +82,12 @@ func orders(r state.Reader, backend int64, last []*pb.ReplicaReport, reportAll b
 		}
 	}
 	for version := range catalog.Unpublished.Scan(r, state.ID(backend)) {
-		trim(catalog.Tablets.Get(r, state.ID(version.Tablet)))
+		tablet := catalog.Tablets.Get(r, state.ID(version.Tablet))
+		if tablet == nil {
+			// It is from before a restore, and its survey publishes it.
+			continue
+		}
+		trim(tablet)
 		if request.Publish = append(request.Publish, version); len(request.Publish) == maxPublished {
 			break
 		}
@@ -95,11 +100,27 @@ func orders(r state.Reader, backend int64, last []*pb.ReplicaReport, reportAll b
 	for _, report := range last {
 		if catalog.ReplicaOn(catalog.Tablets.Get(r, state.ID(report.Tablet)), backend) != nil {
 			request.Discard = append(request.Discard, doomed(r, backend, report)...)
-		} else if report.Tablet <= catalog.ObjectIDs.Get(r) {
+		} else if isGarbage(r, report.Tablet) {
 			request.DropTablets = append(request.DropTablets, report.Tablet)
 		}
 	}
 	return request
+}
+
+// isGarbage reports whether the files of a replica that the catalog does not name may go.
+func isGarbage(r state.Reader, id int64) bool {
+	cluster := member.Cluster(r)
+	if id > catalog.ObjectIDs.Get(r) || id > cluster.SparedAfter && id < cluster.SparedBefore {
+		return false
+	}
+	if id <= cluster.SparedAfter {
+		for tablet := range catalog.Tablets.All(r) {
+			if tablet.Predecessor.GetTablet() == id {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // doomed lists the staged rows that the log says will never be published.

@@ -16,6 +16,7 @@ import (
 func (s *Server) statements() []statement.Definition {
 	return []statement.Definition{
 		statement.KeepsTransaction(statement.Command("UNSET", runUnset)),
+		statement.Local(statement.Query("HELP", "name description example", help)),
 		statement.Local(statement.Command("KILL", s.kill)),
 		statement.Local(statement.Listing("SHOW PROCESSLIST, SHOW FULL PROCESSLIST", "Id# User Host db Command Time# State Info", s.showProcesses)),
 	}

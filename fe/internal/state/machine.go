@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	iradix "github.com/hashicorp/go-immutable-radix/v2"
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -126,20 +127,43 @@ func Pack(message proto.Message) (*anypb.Any, error) {
 	return &anypb.Any{TypeUrl: string(proto.MessageName(message)), Value: value}, err
 }
 
-// Snapshot captures the state. Equal states give equal bytes.
-func (m *Machine) Snapshot() func(io.Writer) error {
-	view := m.View()
-	return func(w io.Writer) (err error) {
-		out := bufio.NewWriter(w)
-		view.root().Walk(func(key []byte, value proto.Message) bool {
-			record := &pb.SnapshotRecord{Key: key}
-			if record.Value, err = Pack(value); err == nil {
-				_, err = protodelim.MarshalTo(out, record)
-			}
-			return err != nil
-		})
-		return errors.Join(err, out.Flush())
+// Snapshot captures the state.
+func (m *Machine) Snapshot() func(io.Writer) error { return m.View().Save }
+
+// Save writes the state. Equal states give equal bytes.
+func (v *View) Save(w io.Writer) (err error) {
+	out := bufio.NewWriter(w)
+	v.root().Walk(func(key []byte, value proto.Message) bool {
+		record := &pb.SnapshotRecord{Key: key}
+		if record.Value, err = Pack(value); err == nil {
+			_, err = protodelim.MarshalTo(out, record)
+		}
+		return err != nil
+	})
+	return errors.Join(err, out.Flush())
+}
+
+// Run applies one command outside any log, as of a time.
+func (m *Machine) Run(body proto.Message, now time.Time) (proto.Message, error) {
+	packed, err := Pack(body)
+	if err != nil {
+		return nil, err
 	}
+	tx := &Tx{tree: m.View().tree, Now: now.UnixMicro()}
+	outcome, err := m.run(tx, &pb.Command{Body: packed})
+	if err != nil {
+		return nil, err
+	}
+	m.publish(tx.tree)
+	return Unpack(outcome)
+}
+
+// Unpack returns a command's result or its error.
+func Unpack(outcome *pb.Outcome) (proto.Message, error) {
+	if outcome.Result == nil {
+		return nil, outcome.Failure.Err()
+	}
+	return outcome.Result.UnmarshalNew()
 }
 
 // Restore replaces the state with a snapshot's.

@@ -86,3 +86,9 @@ func forget(tx *state.Tx, command *pb.ForgetLake) error {
 	marks.Delete(tx, key)
 	return nil
 }
+
+// Restore forgets what only holds for the log and the upkeep as they were before a restore.
+func Restore(tx *state.Tx) {
+	upkeeps.Delete(tx, nil)
+	marks.Delete(tx, nil)
+}

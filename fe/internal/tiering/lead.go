@@ -71,6 +71,9 @@ func (l *leader) step(view *state.View, now time.Time) {
 	for recorded := range catalog.Lakes.All(view) {
 		table := catalog.Tables.Get(view, state.ID(recorded.Table))
 		t := at(table.LakeUri)
+		if catalog.CheckSettled(view, table) != nil {
+			continue
+		}
 		l.try(&t.rounds, func() func() { return l.nextRound(view, t, table, recorded, now) })
 		l.try(&t.keeping, func() func() { return l.nextUpkeep(view, t, table, recorded, now) })
 	}

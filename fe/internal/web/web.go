@@ -3,6 +3,8 @@ package web
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/pennondb/pennon/fe/internal/load"
 	"github.com/pennondb/pennon/fe/internal/member"
 	"github.com/pennondb/pennon/fe/internal/replica"
+	"github.com/pennondb/pennon/fe/internal/restore"
 	"github.com/pennondb/pennon/fe/internal/state"
 	"github.com/pennondb/pennon/fe/internal/statement"
 	"github.com/pennondb/pennon/fe/internal/tiering"
@@ -30,11 +33,30 @@ type Site struct {
 
 // Handler returns the routes.
 func (s *Site) Handler() http.Handler {
-	mux := node.Monitor{Ready: s.ready, RequireAdmin: s.requireAdmin, Collect: s.collect}.Routes()
+	monitor := node.Monitor{Ready: s.ready, RequireAdmin: s.requireAdmin, Collect: s.collect}
+	mux := monitor.Routes()
+	mux.Handle("GET /api/backup", monitor.ForAdmins(http.HandlerFunc(s.backup)))
+	mux.Handle("GET /api/state", monitor.ForAdmins(http.HandlerFunc(s.stateHash)))
+	mux.HandleFunc("GET /{$}", s.status)
 	proxy := s.loadProxy()
 	mux.Handle("PUT /api/{db}/{table}/_stream_load", proxy)
 	mux.Handle("GET /api/{db}/get_load_state", proxy)
 	return mux
+}
+
+func (s *Site) backup(w http.ResponseWriter, r *http.Request) {
+	if view, err := s.Env.Log.Fresh(r.Context()); !node.Refuse(w, err) {
+		w.Header().Set("Content-Type", "application/octet-stream")
+		_ = restore.WriteBackup(w, view, time.Now()) // one that is cut short fails its checksum
+	}
+}
+
+// stateHash lets frontends be compared.
+func (s *Site) stateHash(w http.ResponseWriter, _ *http.Request) {
+	hash := sha256.New()
+	if !node.Refuse(w, s.Env.Log.Current().Save(hash)) {
+		fmt.Fprintf(w, "%x\n", hash.Sum(nil))
+	}
 }
 
 func (s *Site) ready(ctx context.Context) error {

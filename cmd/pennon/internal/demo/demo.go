@@ -86,7 +86,8 @@ func runIn(ctx context.Context, dir string, options Options) (err error) {
 	if !options.Interactive {
 		return nil
 	}
-	sh := shell.Shell{Session: t.session, Out: options.Out, Err: options.Out, Format: shell.Table, Terminal: true, Timing: true}
+	sh := shell.Shell{Session: t.session, Out: options.Out, Err: options.Out, Format: shell.Table, Terminal: true, Timing: true, Nodes: t.cluster}
+	fmt.Fprintln(options.Out, `In the shell, \kill fe1 ends a node with SIGKILL, and \restart fe1 brings it back.`)
 	return sh.Interact()
 }
 

@@ -41,7 +41,7 @@ func (l *loader) query(ctx context.Context, statement string) (rows []map[string
 func (l *loader) queryAt(ctx context.Context, address, statement string) (result []map[string]string, err error) {
 	settings := mysql.NewConfig()
 	settings.Net, settings.Addr, settings.User, settings.Passwd = "tcp", address, l.User, l.Password
-	settings.Logger, settings.Timeout = &mysql.NopLogger{}, dialTimeout
+	settings.Logger, settings.Timeout, settings.TLS = &mysql.NopLogger{}, dialTimeout, l.TLS.Clone()
 	connector, err := mysql.NewConnector(settings)
 	if err != nil {
 		return nil, err

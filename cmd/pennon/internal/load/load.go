@@ -4,6 +4,7 @@ package load
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -22,9 +23,11 @@ import (
 type Config struct {
 	Addresses      []string // of frontends, for MySQL
 	User, Password string
-	Table          Table
-	Files          []string
-	Read           datafile.Options
+	// TLS is nil for plain connections.
+	TLS   *tls.Config
+	Table Table
+	Files []string
+	Read  datafile.Options
 	// Create makes the database and the table, from the first file, if they are missing.
 	Create bool
 	// Label, if set, makes a second run skip what the first one loaded.
@@ -48,7 +51,7 @@ type loader struct {
 
 // Run loads the files in order, each wholly or not at all, and stops at the first that fails.
 func Run(ctx context.Context, config Config) (err error) {
-	l := &loader{Config: config, client: newClient()}
+	l := &loader{Config: config, client: newClient(config.TLS)}
 	if l.endpoints, err = l.findEndpoints(ctx); err != nil {
 		return err
 	}

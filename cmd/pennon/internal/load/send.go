@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,8 +29,9 @@ const (
 
 var errStalled = fmt.Errorf("the cluster took no data for %v", stallTimeout)
 
-func newClient() *http.Client {
+func newClient(config *tls.Config) *http.Client {
 	return &http.Client{Transport: &http.Transport{
+		TLSClientConfig:       config,
 		DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		ExpectContinueTimeout: dialTimeout,
 		ResponseHeaderTimeout: stallTimeout,
@@ -111,7 +113,11 @@ func (g *stallGuard) Write(p []byte) (n int, err error) {
 }
 
 func (l *loader) put(ctx context.Context, endpoint, label string, body io.Reader) (answer reply, err error) {
-	address := "http://" + endpoint + "/api/" + url.PathEscape(l.Table.Database) + "/" + url.PathEscape(l.Table.Name) + "/_stream_load"
+	scheme := "http://"
+	if l.TLS != nil {
+		scheme = "https://"
+	}
+	address := scheme + endpoint + "/api/" + url.PathEscape(l.Table.Database) + "/" + url.PathEscape(l.Table.Name) + "/_stream_load"
 	request, err := http.NewRequestWithContext(ctx, http.MethodPut, address, body)
 	if err != nil {
 		return answer, err

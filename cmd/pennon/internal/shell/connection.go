@@ -83,7 +83,7 @@ type connection struct {
 func connect(ctx context.Context, address string, config Config) (*connection, error) {
 	settings := mysql.NewConfig()
 	settings.Net, settings.Addr, settings.User, settings.Passwd = "tcp", address, config.User, config.Password
-	settings.Logger = &mysql.NopLogger{}
+	settings.Logger, settings.TLS = &mysql.NopLogger{}, config.TLS.Clone()
 	settings.MaxAllowedPacket = 1 << 30 // the protocol's limit; the server applies its own
 	connector, err := mysql.NewConnector(settings)
 	if err != nil {

@@ -15,13 +15,6 @@ import (
 	"golang.org/x/term"
 )
 
-const help = `End a statement with ; or, for one column a line and values in full, with \G.
-  \c, Ctrl-C     drop the statement being typed; Ctrl-C also stops a running one
-  Up, Ctrl-R     recall or search earlier statements
-  exit, Ctrl-D   leave
-To look around: SHOW DATABASES; SHOW FRONTENDS; SHOW BACKENDS; SHOW TIERING;
-`
-
 // IsTerminal reports whether all the files are terminals.
 func IsTerminal(files ...*os.File) bool {
 	for _, file := range files {
@@ -42,12 +35,14 @@ func (s *Shell) Interact() error {
 	editor.SetCtrlCAborts(true)
 	editor.SetMultiLineMode(true)
 	var split splitter
-	editor.SetWordCompleter(split.typeTab)
+	words := &completer{ctx: ctx, session: s.Session, split: &split}
+	editor.SetWordCompleter(words.complete)
 	past := openHistory(editor)
 
 	fmt.Fprintf(s.Out, "Connected to %s. Type help for help, and exit to leave.\n", s.Session.Address())
 	for {
 		prompt := promptFor(s.Session.database, &split)
+		words.newLine()
 		line, err := unlessDone(ctx, func() (string, error) { return editor.Prompt(prompt) })
 		switch {
 		case errors.Is(err, liner.ErrPromptAborted):
@@ -59,19 +54,13 @@ func (s *Shell) Interact() error {
 			return err
 		case split.idle() && isQuit(line):
 			return nil
-		case split.idle() && isHelp(line):
-			fmt.Fprint(s.Out, help)
+		case split.idle() && s.obey(ctx, line):
 		default:
 			statements := split.feed(line + "\n")
 			past.add(statements)
 			s.executeTyped(ctx, statements)
 		}
 	}
-}
-
-func isHelp(line string) bool {
-	word := command(line)
-	return word == "help" || word == `\h` || word == `\?` || word == "?"
 }
 
 // executeTyped stops at an error, as the rest of the line may depend on it.
@@ -107,14 +96,4 @@ func promptFor(database string, split *splitter) string {
 		open = string(rune(split.mode))
 	}
 	return fmt.Sprintf("%*s> ", len([]rune(prompt)), open)
-}
-
-// typeTab keeps the meaning of a tab in pasted text, which the editor would drop.
-func (s *splitter) typeTab(line string, at int) (head string, completions []string, tail string) {
-	head, tail = string([]rune(line)[:at]), string([]rune(line)[at:])
-	ahead := splitter{mode: s.mode}
-	if ahead.feed(head); ahead.mode.inString() {
-		return head, []string{`\t`}, tail
-	}
-	return head, []string{" "}, tail
 }

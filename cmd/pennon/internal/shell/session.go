@@ -2,6 +2,7 @@ package shell
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type Config struct {
 	// Addresses are frontends' MySQL addresses, tried in turn.
 	Addresses                []string
 	User, Password, Database string
+	// TLS is nil for plain connections.
+	TLS *tls.Config
 	// OnMove, if set, hears of each reconnection.
 	OnMove func(from, to string)
 }

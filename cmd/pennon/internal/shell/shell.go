@@ -23,6 +23,10 @@ type Shell struct {
 	Timing bool
 	// Force makes a script go on after an error.
 	Force bool
+	// Wait follows the job of each index statement to its end.
+	Wait bool
+	// Nodes, unless nil, lets a person stop and start the cluster's processes.
+	Nodes Nodes
 }
 
 // A ScriptError is the failure of a script whose errors are already printed.
@@ -104,7 +108,14 @@ func (s *Shell) execute(ctx context.Context, next statement) error {
 		p.format = vertical
 	}
 	started := time.Now()
-	if err := s.Session.run(ctx, next.text, p.page); err != nil {
+	var job string
+	err := s.Session.run(ctx, next.text, func(page Result) error {
+		if len(page.Columns) == 1 && page.Columns[0].Name == "JobId" && len(page.Rows) == 1 {
+			job = page.Rows[0][0].Text
+		}
+		return p.page(page)
+	})
+	if err != nil {
 		return err
 	}
 	if err := p.finish(); err != nil {
@@ -112,6 +123,9 @@ func (s *Shell) execute(ctx context.Context, next statement) error {
 	}
 	if s.Timing {
 		fmt.Fprintf(s.Err, "%s (%.3f s)\n", p.summary(), time.Since(started).Seconds())
+	}
+	if s.Wait && job != "" {
+		return s.follow(ctx, job)
 	}
 	return nil
 }

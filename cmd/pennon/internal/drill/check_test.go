@@ -1,0 +1,48 @@
+package drill
+
+import "testing"
+
+func sound() *evidence {
+	return &evidence{
+		writes: []write{{span{0, 1}, acknowledged}, {span{2, 3}, refused}, {span{4, 5}, unknown}, {span{10, 11}, acknowledged}},
+		counts: []count{{span{2, 3}, "fe1", 1}, {span{12, 13}, "fe2", 3}},
+		changes: []change{
+			{span: span{0, 1}, action: create}, {span: span{2, 3}, action: drop, unknown: true},
+			{span: span{4, 5}, action: look, existed: true}, {span: span{6, 7}, action: look},
+		},
+		rows: map[int]int{0: 1, 2: 1, 3: 1}, lakeRows: map[int]int{0: 1, 2: 1, 3: 1}, lakePlaces: map[[2]int64]int{{0, 0}: 1, {0, 1}: 1, {1, 0}: 1},
+		stateHashes: map[string]string{"fe1": "a", "fe2": "a"}, checksums: map[string][]string{"7": {"b", "b"}},
+		dispatches: map[string]int{"1": 1}, healedAt: 9,
+	}
+}
+
+func TestEachCheckFailsOnAHistoryThatViolatesIt(t *testing.T) {
+	violations := map[string][]func(*evidence){
+		"no acknowledged row lost or doubled": {func(e *evidence) { delete(e.rows, 0) }, func(e *evidence) { e.rows[2] = 2 }},
+		"no refused row visible":              {func(e *evidence) { e.rows[1] = 1 }, func(e *evidence) { e.rows[9] = 1 }},
+		"linearizable metadata": {
+			func(e *evidence) {
+				e.changes = append(e.changes, change{span: span{8, 9}, action: look, existed: true})
+			},
+			func(e *evidence) { e.changes[1] = change{span: span{2, 3}, action: create} },
+		},
+		"no stale read":           {func(e *evidence) { e.counts[1].rows = 1 }, func(e *evidence) { e.counts[0].rows = 3 }},
+		"equal frontends":         {func(e *evidence) { e.stateHashes["fe3"] = "z" }},
+		"equal replicas":          {func(e *evidence) { e.checksums["7"][1] = "z" }, func(e *evidence) { e.checksums["8"] = []string{"", ""} }},
+		"each row in Lance once":  {func(e *evidence) { e.lakePlaces[[2]int64{1, 0}]++ }, func(e *evidence) { e.lakePlaces[[2]int64{1, 2}]++ }, func(e *evidence) { delete(e.lakeRows, 3) }},
+		"no job dispatched twice": {func(e *evidence) { e.dispatches["1"]++ }},
+		"no slot leaked":          {func(e *evidence) { e.heldSlots = []string{"1"} }},
+		"progress after healing":  {func(e *evidence) { e.healedAt = 11 }},
+	}
+	for _, c := range checks {
+		if err := c.judge(sound()); err != nil || len(violations[c.name]) == 0 {
+			t.Errorf("%s has no violation to try, or fails a sound history: %v", c.name, err)
+		}
+		for i, violate := range violations[c.name] {
+			e := sound()
+			if violate(e); c.judge(e) == nil {
+				t.Errorf("%s passes violation %d", c.name, i)
+			}
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package drill
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/pennondb/pennon/lance"
+	"github.com/pennondb/pennon/lance/store"
+)
+
+// gather looks at the healed cluster, once the clients have stopped.
+func (w *world) gather() {
+	w.settle(func() error {
+		err := indexStep(w.ctx, w.clients[0], false)
+		w.heldSlots = nil
+		for _, job := range w.sql("SHOW BUILD INDEX WHERE SlotHeld = 'true'") {
+			w.heldSlots = append(w.heldSlots, job["JobId"])
+		}
+		return errors.Join(err, slotsFree(&w.evidence))
+	})
+	w.sql("ADMIN TIER TABLE drill.events")
+	w.rows = map[int]int{}
+	for _, row := range w.sql("SELECT id FROM drill.events") {
+		id, _ := strconv.Atoi(row["id"]) // a wrong id shows as a row that was never sent
+		w.rows[id]++
+	}
+	w.await("the dataset to be read", w.readLake)
+	w.settle(func() error {
+		w.checksums = map[string][]string{}
+		for _, replica := range w.sql("ADMIN CHECK TABLE drill.events") {
+			w.checksums[replica["TabletId"]] = append(w.checksums[replica["TabletId"]], replica["Checksum"])
+		}
+		return equalReplicas(&w.evidence)
+	})
+	w.settle(func() error { return errors.Join(w.hashStates(), equalFrontends(&w.evidence)) })
+	w.dispatches = map[string]int{}
+	for _, name := range backends {
+		for _, match := range w.search(name, dispatchPattern) {
+			w.dispatches[match[1]]++
+		}
+	}
+}
+
+// settle gives what converges the time to. If it never does, its check says so.
+func (w *world) settle(observe func() error) {
+	for deadline := time.Now().Add(patience / 3); w.err == nil && observe() != nil && time.Now().Before(deadline) && sleep(w.ctx, 50*time.Millisecond); {
+	}
+}
+
+// readLake goes to the files, not through the cluster. Cleanup may take them away meanwhile.
+func (w *world) readLake() error {
+	storage, err := store.Open(filepath.Join(w.cluster.Info().WarehouseDir, "drill", "events.lance"), store.S3Config{})
+	if err != nil {
+		return err
+	}
+	dataset, err := lance.Open(w.ctx, storage)
+	if err != nil {
+		return err
+	}
+	w.lakeRows, w.lakePlaces = map[int]int{}, map[[2]int64]int{}
+	for rows, err := range dataset.Scan(w.ctx, lance.ScanOptions{Columns: []string{"id", "__bucket", "__offset"}}) {
+		if err != nil {
+			return err
+		}
+		for i, id := range rows.Column(0).(*array.Int64).Int64Values() {
+			w.lakeRows[int(id)]++
+			w.lakePlaces[[2]int64{int64(rows.Column(1).(*array.Int32).Value(i)), rows.Column(2).(*array.Int64).Value(i)}]++
+		}
+	}
+	return nil
+}
+
+func (w *world) hashStates() error {
+	w.stateHashes = map[string]string{}
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: statementTimeout}
+	for _, frontend := range w.cluster.Info().Frontends {
+		w.stateHashes[frontend.Name] = "no answer from " + frontend.Name
+		response, err := client.Get("http://" + frontend.HTTP + "/api/state")
+		if err != nil {
+			return err
+		}
+		hash, err := io.ReadAll(response.Body)
+		if _ = response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+			return cmp.Or(err, fmt.Errorf("%s", hash))
+		}
+		w.stateHashes[frontend.Name] = string(hash)
+	}
+	return nil
+}
+
+var (
+	dispatchPattern = regexp.MustCompile(`msg="index job received" job=(\d+)`)
+	leadingPattern  = regexp.MustCompile(`time=(\S+) level=INFO msg=leading`)
+)
+
+func (w *world) search(node string, pattern *regexp.Regexp) [][]string {
+	log, err := os.ReadFile(w.cluster.LogPath(node))
+	w.do(func() error { return err })
+	return pattern.FindAllStringSubmatch(string(log), -1)
+}
+
+func (w *world) leaders() (terms []Event) {
+	for _, name := range followers("") {
+		for _, match := range w.search(name, leadingPattern) {
+			if at, err := time.Parse(time.RFC3339, match[1]); err == nil {
+				terms = append(terms, Event{At: max(0, at.Sub(w.began).Seconds()), What: name})
+			}
+		}
+	}
+	slices.SortFunc(terms, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
+	return terms
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pennondb/pennon/fe"
+)
+
+func metaCommand() *cobra.Command {
+	command := &cobra.Command{Use: "meta", Short: "Back up, inspect and restore the cluster's metadata"}
+	command.AddCommand(backupCommand(), &cobra.Command{
+		Use: "inspect FILE|D", Short: "Say what a backup, or a stopped frontend's folder, holds", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			metadata, err := readMetadata(args[0])
+			if err == nil {
+				fmt.Fprint(command.OutOrStdout(), metadata)
+			}
+			return err
+		},
+	},
+		restoreCommand("restore --dir D FILE", "Start the cluster anew from a backup", 1),
+		restoreCommand("recover --dir D", "Go on from one frontend after the majority is lost for good", 0))
+	return command
+}
+
+func readMetadata(path string) (*fe.Metadata, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return fe.ReadFolder(path)
+	}
+	metadata, err := fe.ReadBackup(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return metadata, nil
+}
+
+func backupCommand() *cobra.Command {
+	var address, user string
+	command := &cobra.Command{
+		Use: "backup FILE", Short: "Save the metadata of a running cluster", Args: cobra.ExactArgs(1),
+		Long: "Saves the metadata of a running cluster to a new file. It holds password hashes and\nthe keys of catalogs. The password comes from PENNON_PASSWORD.",
+	}
+	command.Flags().StringVar(&address, "http", "127.0.0.1:8030", "a frontend's HTTP address")
+	command.Flags().StringVarP(&user, "user", "u", "root", "user with the admin right")
+	clientTLS := addCAFlag(command.Flags())
+	command.RunE = func(command *cobra.Command, args []string) error {
+		config, err := clientTLS()
+		if err != nil {
+			return err
+		}
+		request, err := http.NewRequestWithContext(command.Context(), http.MethodGet, "http://"+address+"/api/backup", nil)
+		if err != nil {
+			return err
+		}
+		if request.SetBasicAuth(user, os.Getenv("PENNON_PASSWORD")); config != nil {
+			request.URL.Scheme = "https"
+		}
+		response, err := (&http.Transport{TLSClientConfig: config}).RoundTrip(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		content, err := io.ReadAll(response.Body)
+		if err != nil || response.StatusCode != http.StatusOK {
+			return cmp.Or(err, fmt.Errorf("%s answers %s: %.200s", address, response.Status, bytes.TrimSpace(content)))
+		}
+		metadata, err := fe.ReadBackup(bytes.NewReader(content))
+		if err == nil {
+			err = writeSecret(args[0], content)
+		}
+		if err == nil {
+			fmt.Fprint(command.OutOrStdout(), metadata)
+		}
+		return err
+	}
+	return command
+}
+
+// writeSecret makes a new file that only its owner can read.
+func writeSecret(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+const restorePreview = `
+With --yes, %s becomes the cluster's only frontend, with this metadata:
+  - The backends stop obeying the frontends above, for good.
+  - Each table above gets the rows that its dataset has now, and all later rows that a
+    backend has published, so it may come back with more rows than are listed.
+  - Later changes to tables, users and settings are undone. The datasets and tablet
+    files of later tables are left alone.
+  - Waiting index jobs fail, running ones become OUTCOME_UNKNOWN, and pipelines stop.
+Stop every other frontend first. Add them again afterwards, with empty data folders.
+`
+
+func restoreCommand(use, short string, files int) *cobra.Command {
+	var dir string
+	var confirmed bool
+	command := &cobra.Command{
+		Use: use, Short: short, Long: short + ". Without --yes it only says what would happen.", Args: cobra.ExactArgs(files),
+		RunE: func(command *cobra.Command, args []string) error {
+			metadata, err := readMetadata(append(args, dir)[0])
+			if err != nil {
+				return err
+			}
+			fmt.Fprint(command.OutOrStdout(), metadata)
+			if !confirmed {
+				fmt.Fprintf(command.OutOrStdout(), restorePreview, dir)
+			} else if err = metadata.Restore(dir); err == nil {
+				fmt.Fprintf(command.OutOrStdout(), "\nRestored. Start \"pennon fe --dir %s\" with its usual flags.\n", dir)
+			}
+			return err
+		},
+	}
+	command.Flags().StringVar(&dir, "dir", "", "data folder of a frontend that is not running")
+	command.Flags().BoolVar(&confirmed, "yes", false, "go ahead")
+	cobra.CheckErr(command.MarkFlagRequired("dir"))
+	return command
+}

@@ -1,0 +1,157 @@
+package web
+
+import (
+	_ "embed"
+	"fmt"
+	"html/template"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pennondb/pennon/fe/internal/account"
+	"github.com/pennondb/pennon/fe/internal/statement"
+	"github.com/pennondb/pennon/internal/node"
+)
+
+//go:embed status.html
+var pageText string
+
+var page = template.Must(template.New("status").Parse(pageText))
+
+type record map[string]any
+
+func (r record) table() string {
+	return statement.QuoteName(fmt.Sprint(r["Database"])) + "." + statement.QuoteName(fmt.Sprint(r["TableName"]))
+}
+
+// concern is something that needs attention, and the statement that helps.
+type concern struct{ Problem, Fix string }
+
+// A section shows a statement's result, so the page tells an account no more than SQL would.
+type section struct {
+	Title, Statement string
+	Columns          []string
+	// concern returns the zero value for a row that is fine.
+	concern func(record) concern
+
+	Rows    []row
+	Omitted int
+	Error   error
+}
+
+type row struct {
+	Cells   []any
+	Worries bool
+}
+
+func sections() []*section {
+	return []*section{
+		{Title: "Frontends", Statement: "SHOW FRONTENDS", Columns: []string{"Name", "Host", "QueryPort", "IsMaster", "Alive", "Role", "ReplayedJournalId"}, concern: frontendConcern},
+		{Title: "Backends", Statement: "SHOW BACKENDS", Columns: []string{"Name", "Host", "Alive", "Since", "TabletNum", "ComputeGroup"}, concern: backendConcern},
+		{Title: "Replicas", Statement: "SHOW TABLET HEALTH", Columns: []string{"Database", "TableName", "Tablets", "Healthy", "Gaps", "DeadReplicas", "Unwritable"}, concern: replicaConcern},
+		{Title: "Tiering", Statement: "SHOW TIERING", Columns: []string{"Database", "TableName", "State", "TieredRows", "LagRows", "LagSeconds", "UnindexedRows", "LastError"}, concern: tieringConcern},
+		{Title: "Index jobs", Statement: "SHOW BUILD INDEX", Columns: []string{"JobId", "TableName", "IndexName", "State", "Progress", "SlotHeld", "Evidence", "Msg"}, concern: jobConcern},
+		{Title: "Pipelines", Statement: "SHOW PIPELINES", Columns: []string{"Database", "Name", "State", "LagRows", "LateRows", "Msg"}, concern: pipelineConcern},
+	}
+}
+
+func frontendConcern(r record) (c concern) {
+	if r["Alive"] != "true" {
+		c = concern{fmt.Sprintf("Frontend %s does not answer. Start it, or if it is gone for good:", r["Name"]), "ALTER SYSTEM DROP FRONTEND " + statement.QuoteText(fmt.Sprint(r["Name"]))}
+	}
+	return c
+}
+
+func backendConcern(r record) (c concern) {
+	if r["Alive"] != "true" {
+		c = concern{fmt.Sprintf("Backend %s is down. Start it, or if it is gone for good:", r["Name"]), "ALTER SYSTEM DECOMMISSION BACKEND " + statement.QuoteText(fmt.Sprint(r["Name"]))}
+	}
+	return c
+}
+
+func replicaConcern(r record) (c concern) {
+	if r["Unwritable"] != int64(0) {
+		c = concern{fmt.Sprintf("%s has %d tablets without a quorum. Start the backends that this lists as DEAD:", r.table(), r["Unwritable"]), "SHOW REPLICA STATUS FROM " + r.table()}
+	} else if r["Gaps"] != int64(0) {
+		c = concern{fmt.Sprintf("%s has %d replicas with a version gap. They are repaired once their backends are up, unless repair is paused:", r.table(), r["Gaps"]), "SET GLOBAL disable_tablet_scheduler = false"}
+	}
+	return c
+}
+
+func tieringConcern(r record) (c concern) {
+	if r["LastError"] != "" {
+		c = concern{fmt.Sprintf("Tiering of %s fails: %s. Once the cause is gone, this tries again at once:", r.table(), r["LastError"]), "ADMIN TIER TABLE " + r.table()}
+	}
+	return c
+}
+
+func jobConcern(r record) (c concern) {
+	if r["State"] == "OUTCOME_UNKNOWN" && r["SlotHeld"] == "true" {
+		c = concern{fmt.Sprintf("The outcome of index job %d is unknown, and it holds a slot. This finds out and frees it:", r["JobId"]), fmt.Sprintf("RESOLVE LANCE INDEX JOB %d COMMENT 'checked'", r["JobId"])}
+	}
+	return c
+}
+
+func pipelineConcern(r record) (c concern) {
+	if name := (record{"Database": r["Database"], "TableName": r["Name"]}).table(); r["State"] == "PAUSED" && r["Msg"] != "" {
+		c = concern{fmt.Sprintf("Pipeline %s has stopped: %s", name, r["Msg"]), "RESUME PIPELINE " + name + " SKIP ROW"}
+	}
+	return c
+}
+
+const maxRows = 100
+
+// fill runs the section's statement. Past maxRows, it shows only the rows that worry.
+func (s *section) fill(router *statement.Router, call *statement.Call) (concerns []concern) {
+	definition, _ := router.Route(s.Statement)
+	run, err := definition.Parse(s.Statement)
+	var rows statement.Rows
+	if err == nil {
+		rows, err = run(call)
+	}
+	if s.Error = err; err != nil {
+		return nil
+	}
+	for i, values := range rows {
+		r := record{}
+		for j, column := range definition.Columns {
+			r[column.Name] = values[j]
+		}
+		c := s.concern(r)
+		if c.Problem != "" {
+			concerns = append(concerns, c)
+		} else if i < len(rows)-maxRows {
+			s.Omitted++
+			continue
+		}
+		shown := row{Worries: c.Problem != ""}
+		for _, name := range s.Columns {
+			shown.Cells = append(shown.Cells, r[name])
+		}
+		s.Rows = append(s.Rows, shown)
+	}
+	return concerns
+}
+
+func (s *Site) status(w http.ResponseWriter, r *http.Request) {
+	view, fresh := s.view(r.Context())
+	user, password, _ := r.BasicAuth()
+	call := &statement.Call{Context: r.Context(), Log: s.Env.Log, View: view, User: user, Rights: account.Rights(view, user)}
+	if node.Refuse(w, account.CheckPassword(view, user, password)) || node.Refuse(w, call.Require(statement.Any, statement.Object{})) {
+		return
+	}
+	var concerns []concern
+	all := sections()
+	for _, section := range all {
+		concerns = append(concerns, section.fill(s.Statements, call)...)
+	}
+	if !fresh {
+		concerns = slices.Insert(concerns, 0, concern{"There is no leader, so this page may be out of date. Start a majority of the frontends, or if they are gone for good, stop this one and run:", "pennon meta recover --dir D"})
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
+	w.Header().Set("Cache-Control", "no-store")
+	_ = page.Execute(w, map[string]any{ // it fails only if the browser has gone
+		"Frontend": s.Env.Directory.Frontend(s.Env.Directory.Self).GetName(), "Time": time.Now().UTC().Format(time.DateTime), "Concerns": concerns, "Sections": all,
+	})
+}
