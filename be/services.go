@@ -22,6 +22,7 @@ import (
 	"github.com/pennondb/pennon/be/internal/files"
 	"github.com/pennondb/pennon/be/internal/indexer"
 	"github.com/pennondb/pennon/be/internal/loader"
+	"github.com/pennondb/pennon/be/internal/pipeline"
 	"github.com/pennondb/pennon/be/internal/replica"
 	"github.com/pennondb/pennon/be/internal/scan"
 	"github.com/pennondb/pennon/be/internal/streamload"
@@ -91,6 +92,7 @@ func (b *backend) register(server grpc.ServiceRegistrar) {
 		*tieringService
 		*indexService
 	}{r, &loadService{Fence: r.Fence, Dial: r.Dial}, tierer, &indexService{Fence: r.Fence, Datasets: datasets, Log: r.Log}})
+	pb.RegisterPipelineServiceServer(server, &pipeline.Service{Replicas: r, Datasets: datasets, Dir: b.scratch})
 	pb.RegisterUpkeepServiceServer(server, tierer)
 	pb.RegisterScanServiceServer(server, &scan.Service{Fence: r.Fence, Datasets: datasets, Replicas: r, Files: b.files, Running: &b.scans})
 }

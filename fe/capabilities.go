@@ -8,6 +8,7 @@ import (
 	"github.com/pennondb/pennon/fe/internal/lancecatalog"
 	"github.com/pennondb/pennon/fe/internal/load"
 	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/pipeline"
 	"github.com/pennondb/pennon/fe/internal/query"
 	"github.com/pennondb/pennon/fe/internal/replica"
 	"github.com/pennondb/pennon/fe/internal/restore"
@@ -20,7 +21,7 @@ import (
 func newMachine() *state.Machine {
 	return state.NewMachine(
 		account.Handlers, catalog.Handlers, indexjob.Handlers, lancecatalog.Handlers, load.Handlers,
-		member.Handlers, replica.Handlers, restore.Handlers, setting.Handlers, tiering.Handlers,
+		member.Handlers, pipeline.Handlers, replica.Handlers, restore.Handlers, setting.Handlers, tiering.Handlers,
 	)
 }
 
@@ -35,7 +36,7 @@ func newCapabilities(e *env.Env, config Config) capabilities {
 	c := capabilities{loads: load.New(e), queries: query.New(e), statements: catalog.Statements(config.Warehouse)}
 	c.all = []env.Capability{
 		c.loads, c.queries, e.Directory, &account.Service{RootPassword: config.RootPassword},
-		indexjob.New(e), lancecatalog.New(e), replica.New(e), restore.New(e), tiering.New(e),
+		indexjob.New(e), lancecatalog.New(e), pipeline.New(e), replica.New(e), restore.New(e), tiering.New(e),
 	}
 	for _, capability := range c.all {
 		c.statements = append(c.statements, capability.Statements()...)

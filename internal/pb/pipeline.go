@@ -1,7 +1,8 @@
 package pb
 
 import (
-	"iter"
+	"fmt"
+	"slices"
 
 	"github.com/pennondb/pennon/internal/schema"
 )
@@ -9,94 +10,65 @@ import (
 // PipelineStateFormat is the version of the keys and values that windows and joins store.
 const PipelineStateFormat = 1
 
-// CommitTimeColumn is the first column of a pipeline's rows as they leave a table.
-const CommitTimeColumn = "__timestamp"
+var anyBytes = fmt.Sprintf("VARBINARY(%d)", schema.MaxFieldBytes)
 
-// ChangelogColumns are the columns of every changelog. A NULL value deletes its key.
+// ChangelogColumns are those of every changelog. A NULL value deletes its key.
 func ChangelogColumns() []*Column {
-	return []*Column{{Name: "key", Type: "BLOB"}, {Name: "value", Type: "BLOB", Nullable: true}}
+	return []*Column{{Name: "key", Type: anyBytes}, {Name: "due", Type: "BIGINT"}, {Name: "value", Type: anyBytes, Nullable: true}}
+}
+
+// StreamColumns are those of a partition's stream: its own, and the hash of its keys.
+func (n *PipelineNode) StreamColumns() []*Column {
+	return append(slices.Clone(n.Columns), &Column{Name: "__hash", Type: "INT"})
 }
 
 // FullName is the pipeline's name with its database.
 func (p *Pipeline) FullName() string { return p.Database + "." + p.Name }
 
-// Nodes yields the tree below and with n, inputs first.
-func (n *PipelineNode) Nodes() iter.Seq[*PipelineNode] {
-	return func(yield func(*PipelineNode) bool) { n.walk(yield) }
-}
-
-func (n *PipelineNode) walk(yield func(*PipelineNode) bool) bool {
+// All lists the node and all that feeds it, inputs first.
+func (n *PipelineNode) All() (nodes []*PipelineNode) {
+	if n == nil {
+		return nil
+	}
 	for _, input := range n.Inputs {
-		if !input.walk(yield) {
-			return false
-		}
+		nodes = append(nodes, input.All()...)
 	}
-	return yield(n)
+	return append(nodes, n)
 }
 
-// Sources lists the leaves of the tree, from the left.
-func (n *PipelineNode) Sources() (sources []*PipelineNode) {
-	for node := range n.Nodes() {
-		if node.GetSource() != nil {
-			sources = append(sources, node)
+// Stage lists what runs before a partition or an insert in the same stage, inputs first.
+// The leaves are sources and partitions.
+func (n *PipelineNode) Stage() (nodes []*PipelineNode) {
+	for _, input := range n.Inputs {
+		if !input.IsLeaf() {
+			nodes = append(nodes, input.Stage()...)
 		}
+		nodes = append(nodes, input)
 	}
-	return sources
+	return nodes
 }
 
-// Stores lists the windows and joins of the tree, inputs first.
-func (n *PipelineNode) Stores() (stores []*PipelineNode) {
-	for node := range n.Nodes() {
-		if node.GetWindow() != nil || node.GetJoin() != nil {
-			stores = append(stores, node)
-		}
-	}
-	return stores
-}
+// IsLeaf reports whether a stage reads the node's rows from a log.
+func (n *PipelineNode) IsLeaf() bool { return n.GetSource() != nil || n.GetPartition() != nil }
 
-// Kind names the node's operator as a definition spells it.
+// HasStore reports whether the node is a window or a join.
+func (n *PipelineNode) HasStore() bool { return n.GetWindow() != nil || n.GetJoin() != nil }
+
+// Kind names a stateful node's operator as a definition spells it.
 func (n *PipelineNode) Kind() string {
-	switch n.Operator.(type) {
-	case *PipelineNode_Source:
-		return "FROM"
-	case *PipelineNode_Filter:
-		return "WHERE"
-	case *PipelineNode_Project:
-		return "SELECT"
-	case *PipelineNode_Partition:
-		return "PARTITION BY"
-	case *PipelineNode_Window:
+	switch {
+	case n.GetWindow() != nil:
 		return "WINDOW"
-	case *PipelineNode_Join:
+	case n.GetJoin() != nil:
 		return "JOIN"
 	}
-	return "INSERT INTO"
+	return "PARTITION BY"
 }
 
-// TableColumns returns the node's columns as a table would store them. Any may be NULL.
-func (n *PipelineNode) TableColumns() []*Column {
-	columns := make([]*Column, len(n.Columns))
-	for i, column := range n.Columns {
-		columns[i] = &Column{Name: column.Name, Type: column.Type, Nullable: true}
+// ByCommitTime reports whether a window or a join goes by when rows were committed.
+func (n *PipelineNode) ByCommitTime() bool {
+	if join := n.GetJoin(); join != nil {
+		return join.Sides[0].Time == 0
 	}
-	return columns
-}
-
-// Schema parses the node's columns.
-func (n *PipelineNode) Schema() (schema.Schema, error) { return Schema(n.TableColumns()) }
-
-// Nodes yields the nodes of every stage, with the stage's number.
-func (p *PipelinePlan) Nodes() iter.Seq2[int32, *PipelineNode] {
-	return func(yield func(int32, *PipelineNode) bool) {
-		for i, stage := range p.GetStages() {
-			if !stage.Root.walk(func(node *PipelineNode) bool { return yield(int32(i), node) }) {
-				return
-			}
-		}
-	}
-}
-
-// WindowStart is the start of the tumbling window that holds a time. Windows are counted from 1970.
-func (w *WindowOperator) WindowStart(time int64) int64 {
-	return time - (time%w.Length+w.Length)%w.Length
+	return n.GetWindow().GetTime() == 0
 }

@@ -21,264 +21,19 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// PipelinePlan is a compiled definition, cut into stages at each PARTITION BY.
-type PipelinePlan struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The statement, from its first FROM on.
-	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
-	// Producers come before their consumers.
-	Stages  []*PipelineStage `protobuf:"bytes,2,rep,name=stages,proto3" json:"stages,omitempty"`
-	Options *PipelineOptions `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
-	// The tables whose rows reach the pipeline, through other pipelines too.
-	Reads         []*TableRef `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PipelinePlan) Reset() {
-	*x = PipelinePlan{}
-	mi := &file_pipeline_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PipelinePlan) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PipelinePlan) ProtoMessage() {}
-
-func (x *PipelinePlan) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PipelinePlan.ProtoReflect.Descriptor instead.
-func (*PipelinePlan) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *PipelinePlan) GetText() string {
-	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
-func (x *PipelinePlan) GetStages() []*PipelineStage {
-	if x != nil {
-		return x.Stages
-	}
-	return nil
-}
-
-func (x *PipelinePlan) GetOptions() *PipelineOptions {
-	if x != nil {
-		return x.Options
-	}
-	return nil
-}
-
-func (x *PipelinePlan) GetReads() []*TableRef {
-	if x != nil {
-		return x.Reads
-	}
-	return nil
-}
-
-type TableRef struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Database      string                 `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *TableRef) Reset() {
-	*x = TableRef{}
-	mi := &file_pipeline_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *TableRef) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*TableRef) ProtoMessage() {}
-
-func (x *TableRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use TableRef.ProtoReflect.Descriptor instead.
-func (*TableRef) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *TableRef) GetDatabase() string {
-	if x != nil {
-		return x.Database
-	}
-	return ""
-}
-
-func (x *TableRef) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-type PipelineOptions struct {
-	state           protoimpl.MessageState `protogen:"open.v1"`
-	StartAtLatest   bool                   `protobuf:"varint,1,opt,name=start_at_latest,json=startAtLatest,proto3" json:"start_at_latest,omitempty"`
-	IdleTimeout     int64                  `protobuf:"varint,2,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
-	StreamRetention int64                  `protobuf:"varint,3,opt,name=stream_retention,json=streamRetention,proto3" json:"stream_retention,omitempty"`
-	SkipBadRows     bool                   `protobuf:"varint,4,opt,name=skip_bad_rows,json=skipBadRows,proto3" json:"skip_bad_rows,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
-}
-
-func (x *PipelineOptions) Reset() {
-	*x = PipelineOptions{}
-	mi := &file_pipeline_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PipelineOptions) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PipelineOptions) ProtoMessage() {}
-
-func (x *PipelineOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PipelineOptions.ProtoReflect.Descriptor instead.
-func (*PipelineOptions) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *PipelineOptions) GetStartAtLatest() bool {
-	if x != nil {
-		return x.StartAtLatest
-	}
-	return false
-}
-
-func (x *PipelineOptions) GetIdleTimeout() int64 {
-	if x != nil {
-		return x.IdleTimeout
-	}
-	return 0
-}
-
-func (x *PipelineOptions) GetStreamRetention() int64 {
-	if x != nil {
-		return x.StreamRetention
-	}
-	return 0
-}
-
-func (x *PipelineOptions) GetSkipBadRows() bool {
-	if x != nil {
-		return x.SkipBadRows
-	}
-	return false
-}
-
-// PipelineStage runs as one task for each bucket of its sources.
-type PipelineStage struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Buckets int32                  `protobuf:"varint,1,opt,name=buckets,proto3" json:"buckets,omitempty"`
-	// A partition or an insert. The leaves are sources.
-	Root          *PipelineNode `protobuf:"bytes,2,opt,name=root,proto3" json:"root,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PipelineStage) Reset() {
-	*x = PipelineStage{}
-	mi := &file_pipeline_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PipelineStage) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PipelineStage) ProtoMessage() {}
-
-func (x *PipelineStage) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[3]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PipelineStage.ProtoReflect.Descriptor instead.
-func (*PipelineStage) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *PipelineStage) GetBuckets() int32 {
-	if x != nil {
-		return x.Buckets
-	}
-	return 0
-}
-
-func (x *PipelineStage) GetRoot() *PipelineNode {
-	if x != nil {
-		return x.Root
-	}
-	return nil
-}
-
+// PipelineNode is an operator with all that feeds it. A partition ends one stage and begins the next.
 type PipelineNode struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Inputs []*PipelineNode        `protobuf:"bytes,1,rep,name=inputs,proto3" json:"inputs,omitempty"`
-	// Of the rows that the node gives.
-	Columns []*PipelineColumn `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
-	// The task notes the greatest value here of each column that has a clock.
-	Observed bool `protobuf:"varint,3,opt,name=observed,proto3" json:"observed,omitempty"`
+	// Of the rows that the node gives. The first is the time of their commit.
+	Columns []*Column `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
+	// How many buckets those rows are in.
+	Buckets int32 `protobuf:"varint,3,opt,name=buckets,proto3" json:"buckets,omitempty"`
 	// Set on the stateful nodes: partitions, windows and joins.
-	Id          string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	// A hash of what the operator means, and a description of what its state must look like.
 	Fingerprint string `protobuf:"bytes,5,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// What a source reads, a partition or an insert writes, or a window or a join logs its state to.
-	Table int64 `protobuf:"varint,6,opt,name=table,proto3" json:"table,omitempty"`
+	Shape       string `protobuf:"bytes,6,opt,name=shape,proto3" json:"shape,omitempty"`
 	// Types that are valid to be assigned to Operator:
 	//
 	//	*PipelineNode_Source
@@ -295,7 +50,7 @@ type PipelineNode struct {
 
 func (x *PipelineNode) Reset() {
 	*x = PipelineNode{}
-	mi := &file_pipeline_proto_msgTypes[4]
+	mi := &file_pipeline_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +62,7 @@ func (x *PipelineNode) String() string {
 func (*PipelineNode) ProtoMessage() {}
 
 func (x *PipelineNode) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[4]
+	mi := &file_pipeline_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +75,7 @@ func (x *PipelineNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PipelineNode.ProtoReflect.Descriptor instead.
 func (*PipelineNode) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{4}
+	return file_pipeline_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *PipelineNode) GetInputs() []*PipelineNode {
@@ -330,18 +85,18 @@ func (x *PipelineNode) GetInputs() []*PipelineNode {
 	return nil
 }
 
-func (x *PipelineNode) GetColumns() []*PipelineColumn {
+func (x *PipelineNode) GetColumns() []*Column {
 	if x != nil {
 		return x.Columns
 	}
 	return nil
 }
 
-func (x *PipelineNode) GetObserved() bool {
+func (x *PipelineNode) GetBuckets() int32 {
 	if x != nil {
-		return x.Observed
+		return x.Buckets
 	}
-	return false
+	return 0
 }
 
 func (x *PipelineNode) GetId() string {
@@ -358,11 +113,11 @@ func (x *PipelineNode) GetFingerprint() string {
 	return ""
 }
 
-func (x *PipelineNode) GetTable() int64 {
+func (x *PipelineNode) GetShape() string {
 	if x != nil {
-		return x.Table
+		return x.Shape
 	}
-	return 0
+	return ""
 }
 
 func (x *PipelineNode) GetOperator() isPipelineNode_Operator {
@@ -481,83 +236,20 @@ func (*PipelineNode_Join) isPipelineNode_Operator() {}
 
 func (*PipelineNode_Insert) isPipelineNode_Operator() {}
 
-type PipelineColumn struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Type  string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
-	// Names the watermark that later values do not fall below, if there is one.
-	Clock         string `protobuf:"bytes,3,opt,name=clock,proto3" json:"clock,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PipelineColumn) Reset() {
-	*x = PipelineColumn{}
-	mi := &file_pipeline_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PipelineColumn) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PipelineColumn) ProtoMessage() {}
-
-func (x *PipelineColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PipelineColumn.ProtoReflect.Descriptor instead.
-func (*PipelineColumn) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *PipelineColumn) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *PipelineColumn) GetType() string {
-	if x != nil {
-		return x.Type
-	}
-	return ""
-}
-
-func (x *PipelineColumn) GetClock() string {
-	if x != nil {
-		return x.Clock
-	}
-	return ""
-}
-
+// SourceOperator reads a log table, or another pipeline's stream.
 type SourceOperator struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As shown to users.
-	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Numbers the sources of a plan.
-	Reader int32 `protobuf:"varint,2,opt,name=reader,proto3" json:"reader,omitempty"`
-	// For an intermediate stream, its id, and its pipeline unless that is this one.
-	Stream        string `protobuf:"bytes,3,opt,name=stream,proto3" json:"stream,omitempty"`
-	Pipeline      int64  `protobuf:"varint,4,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
+	Table int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Tells the readers of one table apart.
+	Ordinal       int64 `protobuf:"varint,3,opt,name=ordinal,proto3" json:"ordinal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SourceOperator) Reset() {
 	*x = SourceOperator{}
-	mi := &file_pipeline_proto_msgTypes[6]
+	mi := &file_pipeline_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +261,7 @@ func (x *SourceOperator) String() string {
 func (*SourceOperator) ProtoMessage() {}
 
 func (x *SourceOperator) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[6]
+	mi := &file_pipeline_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +274,14 @@ func (x *SourceOperator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceOperator.ProtoReflect.Descriptor instead.
 func (*SourceOperator) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{6}
+	return file_pipeline_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SourceOperator) GetTable() int64 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
 }
 
 func (x *SourceOperator) GetName() string {
@@ -592,23 +291,9 @@ func (x *SourceOperator) GetName() string {
 	return ""
 }
 
-func (x *SourceOperator) GetReader() int32 {
+func (x *SourceOperator) GetOrdinal() int64 {
 	if x != nil {
-		return x.Reader
-	}
-	return 0
-}
-
-func (x *SourceOperator) GetStream() string {
-	if x != nil {
-		return x.Stream
-	}
-	return ""
-}
-
-func (x *SourceOperator) GetPipeline() int64 {
-	if x != nil {
-		return x.Pipeline
+		return x.Ordinal
 	}
 	return 0
 }
@@ -622,7 +307,7 @@ type FilterOperator struct {
 
 func (x *FilterOperator) Reset() {
 	*x = FilterOperator{}
-	mi := &file_pipeline_proto_msgTypes[7]
+	mi := &file_pipeline_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +319,7 @@ func (x *FilterOperator) String() string {
 func (*FilterOperator) ProtoMessage() {}
 
 func (x *FilterOperator) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[7]
+	mi := &file_pipeline_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +332,7 @@ func (x *FilterOperator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilterOperator.ProtoReflect.Descriptor instead.
 func (*FilterOperator) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{7}
+	return file_pipeline_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *FilterOperator) GetCondition() string {
@@ -666,7 +351,7 @@ type ProjectOperator struct {
 
 func (x *ProjectOperator) Reset() {
 	*x = ProjectOperator{}
-	mi := &file_pipeline_proto_msgTypes[8]
+	mi := &file_pipeline_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +363,7 @@ func (x *ProjectOperator) String() string {
 func (*ProjectOperator) ProtoMessage() {}
 
 func (x *ProjectOperator) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[8]
+	mi := &file_pipeline_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +376,7 @@ func (x *ProjectOperator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectOperator.ProtoReflect.Descriptor instead.
 func (*ProjectOperator) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{8}
+	return file_pipeline_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ProjectOperator) GetValues() []*PipelineValue {
@@ -706,14 +391,13 @@ type PipelineValue struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Expression    string                 `protobuf:"bytes,1,opt,name=expression,proto3" json:"expression,omitempty"`
 	Column        int32                  `protobuf:"varint,2,opt,name=column,proto3" json:"column,omitempty"`
-	Type          string                 `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PipelineValue) Reset() {
 	*x = PipelineValue{}
-	mi := &file_pipeline_proto_msgTypes[9]
+	mi := &file_pipeline_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +409,7 @@ func (x *PipelineValue) String() string {
 func (*PipelineValue) ProtoMessage() {}
 
 func (x *PipelineValue) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[9]
+	mi := &file_pipeline_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +422,7 @@ func (x *PipelineValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PipelineValue.ProtoReflect.Descriptor instead.
 func (*PipelineValue) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{9}
+	return file_pipeline_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PipelineValue) GetExpression() string {
@@ -755,24 +439,16 @@ func (x *PipelineValue) GetColumn() int32 {
 	return 0
 }
 
-func (x *PipelineValue) GetType() string {
-	if x != nil {
-		return x.Type
-	}
-	return ""
-}
-
 type PartitionOperator struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keys          []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
-	Buckets       int32                  `protobuf:"varint,2,opt,name=buckets,proto3" json:"buckets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PartitionOperator) Reset() {
 	*x = PartitionOperator{}
-	mi := &file_pipeline_proto_msgTypes[10]
+	mi := &file_pipeline_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +460,7 @@ func (x *PartitionOperator) String() string {
 func (*PartitionOperator) ProtoMessage() {}
 
 func (x *PartitionOperator) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[10]
+	mi := &file_pipeline_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +473,7 @@ func (x *PartitionOperator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionOperator.ProtoReflect.Descriptor instead.
 func (*PartitionOperator) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{10}
+	return file_pipeline_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PartitionOperator) GetKeys() []int32 {
@@ -807,32 +483,23 @@ func (x *PartitionOperator) GetKeys() []int32 {
 	return nil
 }
 
-func (x *PartitionOperator) GetBuckets() int32 {
-	if x != nil {
-		return x.Buckets
-	}
-	return 0
-}
-
 // WindowOperator gives its keys, its aggregates, window_start and window_end.
 type WindowOperator struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Session bool                   `protobuf:"varint,1,opt,name=session,proto3" json:"session,omitempty"`
 	Time    int32                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	// The size of a tumbling window, or the gap that ends a session.
-	Length     int64              `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
-	Lateness   int64              `protobuf:"varint,4,opt,name=lateness,proto3" json:"lateness,omitempty"`
-	Keys       []*PipelineValue   `protobuf:"bytes,5,rep,name=keys,proto3" json:"keys,omitempty"`
-	Aggregates []*WindowAggregate `protobuf:"bytes,6,rep,name=aggregates,proto3" json:"aggregates,omitempty"`
-	// The keys by which its input is partitioned, in the order hashed.
-	HashedKeys    []int32 `protobuf:"varint,7,rep,packed,name=hashed_keys,json=hashedKeys,proto3" json:"hashed_keys,omitempty"`
+	Length        int64              `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
+	Lateness      int64              `protobuf:"varint,4,opt,name=lateness,proto3" json:"lateness,omitempty"`
+	Keys          []int32            `protobuf:"varint,5,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	Aggregates    []*WindowAggregate `protobuf:"bytes,6,rep,name=aggregates,proto3" json:"aggregates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WindowOperator) Reset() {
 	*x = WindowOperator{}
-	mi := &file_pipeline_proto_msgTypes[11]
+	mi := &file_pipeline_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +511,7 @@ func (x *WindowOperator) String() string {
 func (*WindowOperator) ProtoMessage() {}
 
 func (x *WindowOperator) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[11]
+	mi := &file_pipeline_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +524,7 @@ func (x *WindowOperator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowOperator.ProtoReflect.Descriptor instead.
 func (*WindowOperator) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{11}
+	return file_pipeline_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WindowOperator) GetSession() bool {
@@ -888,7 +555,7 @@ func (x *WindowOperator) GetLateness() int64 {
 	return 0
 }
 
-func (x *WindowOperator) GetKeys() []*PipelineValue {
+func (x *WindowOperator) GetKeys() []int32 {
 	if x != nil {
 		return x.Keys
 	}
@@ -902,26 +569,19 @@ func (x *WindowOperator) GetAggregates() []*WindowAggregate {
 	return nil
 }
 
-func (x *WindowOperator) GetHashedKeys() []int32 {
-	if x != nil {
-		return x.HashedKeys
-	}
-	return nil
-}
-
 type WindowAggregate struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// COUNT, SUM, MIN, MAX or AVG.
-	Function string `protobuf:"bytes,1,opt,name=function,proto3" json:"function,omitempty"`
-	// Unset for COUNT(*).
-	Argument      *PipelineValue `protobuf:"bytes,2,opt,name=argument,proto3" json:"argument,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Function string                 `protobuf:"bytes,1,opt,name=function,proto3" json:"function,omitempty"`
+	Argument *PipelineValue         `protobuf:"bytes,2,opt,name=argument,proto3" json:"argument,omitempty"`
+	// Of the argument.
+	Type          string `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WindowAggregate) Reset() {
 	*x = WindowAggregate{}
-	mi := &file_pipeline_proto_msgTypes[12]
+	mi := &file_pipeline_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +593,7 @@ func (x *WindowAggregate) String() string {
 func (*WindowAggregate) ProtoMessage() {}
 
 func (x *WindowAggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[12]
+	mi := &file_pipeline_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +606,7 @@ func (x *WindowAggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowAggregate.ProtoReflect.Descriptor instead.
 func (*WindowAggregate) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{12}
+	return file_pipeline_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WindowAggregate) GetFunction() string {
@@ -963,22 +623,26 @@ func (x *WindowAggregate) GetArgument() *PipelineValue {
 	return nil
 }
 
+func (x *WindowAggregate) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
 // JoinOperator gives the columns of its left input and then those of its right.
 type JoinOperator struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Sides      []*JoinSide            `protobuf:"bytes,1,rep,name=sides,proto3" json:"sides,omitempty"`
-	Within     int64                  `protobuf:"varint,2,opt,name=within,proto3" json:"within,omitempty"`
-	Lateness   int64                  `protobuf:"varint,3,opt,name=lateness,proto3" json:"lateness,omitempty"`
-	HashedKeys []int32                `protobuf:"varint,4,rep,packed,name=hashed_keys,json=hashedKeys,proto3" json:"hashed_keys,omitempty"`
-	// Both inputs begin with a commit time. The output begins with the later one, and omits the right's.
-	MergesCommitTime bool `protobuf:"varint,5,opt,name=merges_commit_time,json=mergesCommitTime,proto3" json:"merges_commit_time,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sides         []*JoinSide            `protobuf:"bytes,1,rep,name=sides,proto3" json:"sides,omitempty"`
+	Within        int64                  `protobuf:"varint,2,opt,name=within,proto3" json:"within,omitempty"`
+	Lateness      int64                  `protobuf:"varint,3,opt,name=lateness,proto3" json:"lateness,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinOperator) Reset() {
 	*x = JoinOperator{}
-	mi := &file_pipeline_proto_msgTypes[13]
+	mi := &file_pipeline_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +654,7 @@ func (x *JoinOperator) String() string {
 func (*JoinOperator) ProtoMessage() {}
 
 func (x *JoinOperator) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[13]
+	mi := &file_pipeline_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +667,7 @@ func (x *JoinOperator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinOperator.ProtoReflect.Descriptor instead.
 func (*JoinOperator) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{13}
+	return file_pipeline_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JoinOperator) GetSides() []*JoinSide {
@@ -1027,31 +691,18 @@ func (x *JoinOperator) GetLateness() int64 {
 	return 0
 }
 
-func (x *JoinOperator) GetHashedKeys() []int32 {
-	if x != nil {
-		return x.HashedKeys
-	}
-	return nil
-}
-
-func (x *JoinOperator) GetMergesCommitTime() bool {
-	if x != nil {
-		return x.MergesCommitTime
-	}
-	return false
-}
-
 type JoinSide struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Keys          []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
-	Time          int32                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	// Column 0 makes it a join by commit time.
+	Time          int32 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinSide) Reset() {
 	*x = JoinSide{}
-	mi := &file_pipeline_proto_msgTypes[14]
+	mi := &file_pipeline_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +714,7 @@ func (x *JoinSide) String() string {
 func (*JoinSide) ProtoMessage() {}
 
 func (x *JoinSide) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[14]
+	mi := &file_pipeline_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +727,7 @@ func (x *JoinSide) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinSide.ProtoReflect.Descriptor instead.
 func (*JoinSide) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{14}
+	return file_pipeline_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JoinSide) GetKeys() []int32 {
@@ -1093,18 +744,19 @@ func (x *JoinSide) GetTime() int32 {
 	return 0
 }
 
-// InsertOperator gives some columns of its table.
 type InsertOperator struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	From          []int32                `protobuf:"varint,2,rep,packed,name=from,proto3" json:"from,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// By column of the table, where its value is in a row, or -1.
+	From          []int32 `protobuf:"varint,3,rep,packed,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InsertOperator) Reset() {
 	*x = InsertOperator{}
-	mi := &file_pipeline_proto_msgTypes[15]
+	mi := &file_pipeline_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +768,7 @@ func (x *InsertOperator) String() string {
 func (*InsertOperator) ProtoMessage() {}
 
 func (x *InsertOperator) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[15]
+	mi := &file_pipeline_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +781,14 @@ func (x *InsertOperator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InsertOperator.ProtoReflect.Descriptor instead.
 func (*InsertOperator) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{15}
+	return file_pipeline_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *InsertOperator) GetTable() int64 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
 }
 
 func (x *InsertOperator) GetName() string {
@@ -1146,26 +805,98 @@ func (x *InsertOperator) GetFrom() []int32 {
 	return nil
 }
 
+type PipelineOptions struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	StartAtLatest   bool                   `protobuf:"varint,1,opt,name=start_at_latest,json=startAtLatest,proto3" json:"start_at_latest,omitempty"`
+	IdleTimeout     int64                  `protobuf:"varint,2,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
+	StreamRetention int64                  `protobuf:"varint,3,opt,name=stream_retention,json=streamRetention,proto3" json:"stream_retention,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *PipelineOptions) Reset() {
+	*x = PipelineOptions{}
+	mi := &file_pipeline_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PipelineOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PipelineOptions) ProtoMessage() {}
+
+func (x *PipelineOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PipelineOptions.ProtoReflect.Descriptor instead.
+func (*PipelineOptions) Descriptor() ([]byte, []int) {
+	return file_pipeline_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PipelineOptions) GetStartAtLatest() bool {
+	if x != nil {
+		return x.StartAtLatest
+	}
+	return false
+}
+
+func (x *PipelineOptions) GetIdleTimeout() int64 {
+	if x != nil {
+		return x.IdleTimeout
+	}
+	return 0
+}
+
+func (x *PipelineOptions) GetStreamRetention() int64 {
+	if x != nil {
+		return x.StreamRetention
+	}
+	return 0
+}
+
 type Pipeline struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Id       int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Database string                 `protobuf:"bytes,2,opt,name=database,proto3" json:"database,omitempty"`
-	Name     string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Id         int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	DatabaseId int64                  `protobuf:"varint,2,opt,name=database_id,json=databaseId,proto3" json:"database_id,omitempty"`
+	Database   string                 `protobuf:"bytes,3,opt,name=database,proto3" json:"database,omitempty"`
+	Name       string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// The definition from its FROM on, and what that compiles to, which is unset after a restore.
+	Text    string           `protobuf:"bytes,5,opt,name=text,proto3" json:"text,omitempty"`
+	Root    *PipelineNode    `protobuf:"bytes,6,opt,name=root,proto3" json:"root,omitempty"`
+	Options *PipelineOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
 	// Counts the definitions that have run.
-	Version int64         `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
-	Plan    *PipelinePlan `protobuf:"bytes,5,opt,name=plan,proto3" json:"plan,omitempty"`
-	// By id: those of the plan, and those dropped whose grace period lasts.
-	Operators     []*OperatorState `protobuf:"bytes,6,rep,name=operators,proto3" json:"operators,omitempty"`
-	Paused        bool             `protobuf:"varint,7,opt,name=paused,proto3" json:"paused,omitempty"`
-	Failure       *PipelineFailure `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
-	Replacement   *Replacement     `protobuf:"bytes,9,opt,name=replacement,proto3" json:"replacement,omitempty"`
+	Version int64 `protobuf:"varint,8,opt,name=version,proto3" json:"version,omitempty"`
+	// By id: those of the definition, and those dropped whose grace period lasts.
+	Operators map[string]*OperatorState `protobuf:"bytes,9,rep,name=operators,proto3" json:"operators,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Cursors   []*PipelineCursor         `protobuf:"bytes,10,rep,name=cursors,proto3" json:"cursors,omitempty"`
+	// When the goals of the cursors were set.
+	RoundBegan int64 `protobuf:"varint,11,opt,name=round_began,json=roundBegan,proto3" json:"round_began,omitempty"`
+	// Of the step under way. Whatever makes that step stale aborts them.
+	Transactions []int64 `protobuf:"varint,12,rep,packed,name=transactions,proto3" json:"transactions,omitempty"`
+	Paused       bool    `protobuf:"varint,13,opt,name=paused,proto3" json:"paused,omitempty"`
+	// Why it was paused or cannot go on, and the row to blame, if any.
+	Trouble       string   `protobuf:"bytes,14,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	BadRow        string   `protobuf:"bytes,15,opt,name=bad_row,json=badRow,proto3" json:"bad_row,omitempty"`
+	Skip          []string `protobuf:"bytes,16,rep,name=skip,proto3" json:"skip,omitempty"`
+	SkippedRows   int64    `protobuf:"varint,17,opt,name=skipped_rows,json=skippedRows,proto3" json:"skipped_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pipeline) Reset() {
 	*x = Pipeline{}
-	mi := &file_pipeline_proto_msgTypes[16]
+	mi := &file_pipeline_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +908,7 @@ func (x *Pipeline) String() string {
 func (*Pipeline) ProtoMessage() {}
 
 func (x *Pipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[16]
+	mi := &file_pipeline_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,12 +921,19 @@ func (x *Pipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pipeline.ProtoReflect.Descriptor instead.
 func (*Pipeline) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{16}
+	return file_pipeline_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Pipeline) GetId() int64 {
 	if x != nil {
 		return x.Id
+	}
+	return 0
+}
+
+func (x *Pipeline) GetDatabaseId() int64 {
+	if x != nil {
+		return x.DatabaseId
 	}
 	return 0
 }
@@ -1214,6 +952,27 @@ func (x *Pipeline) GetName() string {
 	return ""
 }
 
+func (x *Pipeline) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Pipeline) GetRoot() *PipelineNode {
+	if x != nil {
+		return x.Root
+	}
+	return nil
+}
+
+func (x *Pipeline) GetOptions() *PipelineOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 func (x *Pipeline) GetVersion() int64 {
 	if x != nil {
 		return x.Version
@@ -1221,16 +980,30 @@ func (x *Pipeline) GetVersion() int64 {
 	return 0
 }
 
-func (x *Pipeline) GetPlan() *PipelinePlan {
+func (x *Pipeline) GetOperators() map[string]*OperatorState {
 	if x != nil {
-		return x.Plan
+		return x.Operators
 	}
 	return nil
 }
 
-func (x *Pipeline) GetOperators() []*OperatorState {
+func (x *Pipeline) GetCursors() []*PipelineCursor {
 	if x != nil {
-		return x.Operators
+		return x.Cursors
+	}
+	return nil
+}
+
+func (x *Pipeline) GetRoundBegan() int64 {
+	if x != nil {
+		return x.RoundBegan
+	}
+	return 0
+}
+
+func (x *Pipeline) GetTransactions() []int64 {
+	if x != nil {
+		return x.Transactions
 	}
 	return nil
 }
@@ -1242,38 +1015,58 @@ func (x *Pipeline) GetPaused() bool {
 	return false
 }
 
-func (x *Pipeline) GetFailure() *PipelineFailure {
+func (x *Pipeline) GetTrouble() string {
 	if x != nil {
-		return x.Failure
+		return x.Trouble
+	}
+	return ""
+}
+
+func (x *Pipeline) GetBadRow() string {
+	if x != nil {
+		return x.BadRow
+	}
+	return ""
+}
+
+func (x *Pipeline) GetSkip() []string {
+	if x != nil {
+		return x.Skip
 	}
 	return nil
 }
 
-func (x *Pipeline) GetReplacement() *Replacement {
+func (x *Pipeline) GetSkippedRows() int64 {
 	if x != nil {
-		return x.Replacement
+		return x.SkippedRows
 	}
-	return nil
+	return 0
 }
 
 // OperatorState says where an operator's state is, and what it holds.
 type OperatorState struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// With the columns of its inputs, and nothing upstream of them.
-	Node    *PipelineNode `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	Buckets int32         `protobuf:"varint,2,opt,name=buckets,proto3" json:"buckets,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Kind        string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Fingerprint string                 `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Shape       string                 `protobuf:"bytes,3,opt,name=shape,proto3" json:"shape,omitempty"`
+	// The hidden table that is its stream or its changelog.
+	Table int64 `protobuf:"varint,4,opt,name=table,proto3" json:"table,omitempty"`
 	// Of the keys and values in a changelog.
-	Format int32 `protobuf:"varint,3,opt,name=format,proto3" json:"format,omitempty"`
-	// Zero while the plan has the id.
-	Dropped       int64       `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
-	Reads         []*TableRef `protobuf:"bytes,5,rep,name=reads,proto3" json:"reads,omitempty"`
+	Format int32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
+	// Zero while the definition has the id.
+	Dropped   int64          `protobuf:"varint,6,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Watermark *int64         `protobuf:"varint,7,opt,name=watermark,proto3,oneof" json:"watermark,omitempty"`
+	Buckets   []*StoreBucket `protobuf:"bytes,8,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	// A stream is trimmed to these offsets once they are past its retention.
+	Marked        int64   `protobuf:"varint,9,opt,name=marked,proto3" json:"marked,omitempty"`
+	Mark          []int64 `protobuf:"varint,10,rep,packed,name=mark,proto3" json:"mark,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OperatorState) Reset() {
 	*x = OperatorState{}
-	mi := &file_pipeline_proto_msgTypes[17]
+	mi := &file_pipeline_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1078,7 @@ func (x *OperatorState) String() string {
 func (*OperatorState) ProtoMessage() {}
 
 func (x *OperatorState) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[17]
+	mi := &file_pipeline_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,19 +1091,33 @@ func (x *OperatorState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperatorState.ProtoReflect.Descriptor instead.
 func (*OperatorState) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{17}
+	return file_pipeline_proto_rawDescGZIP(), []int{13}
 }
 
-func (x *OperatorState) GetNode() *PipelineNode {
+func (x *OperatorState) GetKind() string {
 	if x != nil {
-		return x.Node
+		return x.Kind
 	}
-	return nil
+	return ""
 }
 
-func (x *OperatorState) GetBuckets() int32 {
+func (x *OperatorState) GetFingerprint() string {
 	if x != nil {
-		return x.Buckets
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *OperatorState) GetShape() string {
+	if x != nil {
+		return x.Shape
+	}
+	return ""
+}
+
+func (x *OperatorState) GetTable() int64 {
+	if x != nil {
+		return x.Table
 	}
 	return 0
 }
@@ -1329,98 +1136,62 @@ func (x *OperatorState) GetDropped() int64 {
 	return 0
 }
 
-func (x *OperatorState) GetReads() []*TableRef {
-	if x != nil {
-		return x.Reads
-	}
-	return nil
-}
-
-type PipelineFailure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stage         int32                  `protobuf:"varint,1,opt,name=stage,proto3" json:"stage,omitempty"`
-	Bucket        int32                  `protobuf:"varint,2,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Row           *BadRow                `protobuf:"bytes,3,opt,name=row,proto3" json:"row,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PipelineFailure) Reset() {
-	*x = PipelineFailure{}
-	mi := &file_pipeline_proto_msgTypes[18]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PipelineFailure) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PipelineFailure) ProtoMessage() {}
-
-func (x *PipelineFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[18]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PipelineFailure.ProtoReflect.Descriptor instead.
-func (*PipelineFailure) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{18}
-}
-
-func (x *PipelineFailure) GetStage() int32 {
-	if x != nil {
-		return x.Stage
+func (x *OperatorState) GetWatermark() int64 {
+	if x != nil && x.Watermark != nil {
+		return *x.Watermark
 	}
 	return 0
 }
 
-func (x *PipelineFailure) GetBucket() int32 {
+func (x *OperatorState) GetBuckets() []*StoreBucket {
 	if x != nil {
-		return x.Bucket
-	}
-	return 0
-}
-
-func (x *PipelineFailure) GetRow() *BadRow {
-	if x != nil {
-		return x.Row
+		return x.Buckets
 	}
 	return nil
 }
 
-type BadRow struct {
+func (x *OperatorState) GetMarked() int64 {
+	if x != nil {
+		return x.Marked
+	}
+	return 0
+}
+
+func (x *OperatorState) GetMark() []int64 {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
+// StoreBucket is one bucket of a window's or a join's state.
+type StoreBucket struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Where the row came from. It is the same each time the step is tried.
-	Origin string `protobuf:"bytes,1,opt,name=origin,proto3" json:"origin,omitempty"`
-	// The row's values and what went wrong.
-	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	Bytes int64                  `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// The watermark at which its first entry is to be closed.
+	Due      *int64 `protobuf:"varint,2,opt,name=due,proto3,oneof" json:"due,omitempty"`
+	LateRows int64  `protobuf:"varint,3,opt,name=late_rows,json=lateRows,proto3" json:"late_rows,omitempty"`
+	// By input.
+	Inputs        map[int32]*Activity `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *BadRow) Reset() {
-	*x = BadRow{}
-	mi := &file_pipeline_proto_msgTypes[19]
+func (x *StoreBucket) Reset() {
+	*x = StoreBucket{}
+	mi := &file_pipeline_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *BadRow) String() string {
+func (x *StoreBucket) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*BadRow) ProtoMessage() {}
+func (*StoreBucket) ProtoMessage() {}
 
-func (x *BadRow) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[19]
+func (x *StoreBucket) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1431,52 +1202,63 @@ func (x *BadRow) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use BadRow.ProtoReflect.Descriptor instead.
-func (*BadRow) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{19}
+// Deprecated: Use StoreBucket.ProtoReflect.Descriptor instead.
+func (*StoreBucket) Descriptor() ([]byte, []int) {
+	return file_pipeline_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *BadRow) GetOrigin() string {
+func (x *StoreBucket) GetBytes() int64 {
 	if x != nil {
-		return x.Origin
+		return x.Bytes
 	}
-	return ""
+	return 0
 }
 
-func (x *BadRow) GetDetail() string {
+func (x *StoreBucket) GetDue() int64 {
+	if x != nil && x.Due != nil {
+		return *x.Due
+	}
+	return 0
+}
+
+func (x *StoreBucket) GetLateRows() int64 {
 	if x != nil {
-		return x.Detail
+		return x.LateRows
 	}
-	return ""
+	return 0
 }
 
-// Replacement is a plan that takes over once the old one has drained.
-type Replacement struct {
+func (x *StoreBucket) GetInputs() map[int32]*Activity {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+type Activity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Plan  *PipelinePlan          `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
-	// By tablet, the offset at which the old plan stops reading. It empties the other streams.
-	Stops map[int64]int64 `protobuf:"bytes,2,rep,name=stops,proto3" json:"stops,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// Windows go on closing meanwhile.
-	Watermarks    bool `protobuf:"varint,3,opt,name=watermarks,proto3" json:"watermarks,omitempty"`
+	// The greatest event time seen, and when a row last came.
+	Latest        int64 `protobuf:"varint,1,opt,name=latest,proto3" json:"latest,omitempty"`
+	At            int64 `protobuf:"varint,2,opt,name=at,proto3" json:"at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Replacement) Reset() {
-	*x = Replacement{}
-	mi := &file_pipeline_proto_msgTypes[20]
+func (x *Activity) Reset() {
+	*x = Activity{}
+	mi := &file_pipeline_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Replacement) String() string {
+func (x *Activity) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Replacement) ProtoMessage() {}
+func (*Activity) ProtoMessage() {}
 
-func (x *Replacement) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[20]
+func (x *Activity) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,227 +1269,44 @@ func (x *Replacement) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Replacement.ProtoReflect.Descriptor instead.
-func (*Replacement) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{20}
+// Deprecated: Use Activity.ProtoReflect.Descriptor instead.
+func (*Activity) Descriptor() ([]byte, []int) {
+	return file_pipeline_proto_rawDescGZIP(), []int{15}
 }
 
-func (x *Replacement) GetPlan() *PipelinePlan {
+func (x *Activity) GetLatest() int64 {
 	if x != nil {
-		return x.Plan
-	}
-	return nil
-}
-
-func (x *Replacement) GetStops() map[int64]int64 {
-	if x != nil {
-		return x.Stops
-	}
-	return nil
-}
-
-func (x *Replacement) GetWatermarks() bool {
-	if x != nil {
-		return x.Watermarks
-	}
-	return false
-}
-
-// PipelineTask is one bucket of one stage.
-type PipelineTask struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Pipeline int64                  `protobuf:"varint,1,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
-	Stage    int32                  `protobuf:"varint,2,opt,name=stage,proto3" json:"stage,omitempty"`
-	Bucket   int32                  `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Backend  int64                  `protobuf:"varint,4,opt,name=backend,proto3" json:"backend,omitempty"`
-	// Changes with everything that makes a running step stale, and never returns to an earlier value.
-	Fence int64     `protobuf:"varint,5,opt,name=fence,proto3" json:"fence,omitempty"`
-	Goal  *StepGoal `protobuf:"bytes,6,opt,name=goal,proto3" json:"goal,omitempty"`
-	// By clock, the watermarks of what the task has written.
-	Marks map[string]int64 `protobuf:"bytes,7,rep,name=marks,proto3" json:"marks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// The origins of bad rows to pass over.
-	Skip []string `protobuf:"bytes,8,rep,name=skip,proto3" json:"skip,omitempty"`
-	// Why the last step failed, if it was for no fault of a row.
-	Trouble       string `protobuf:"bytes,9,opt,name=trouble,proto3" json:"trouble,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PipelineTask) Reset() {
-	*x = PipelineTask{}
-	mi := &file_pipeline_proto_msgTypes[21]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PipelineTask) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PipelineTask) ProtoMessage() {}
-
-func (x *PipelineTask) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[21]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PipelineTask.ProtoReflect.Descriptor instead.
-func (*PipelineTask) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{21}
-}
-
-func (x *PipelineTask) GetPipeline() int64 {
-	if x != nil {
-		return x.Pipeline
+		return x.Latest
 	}
 	return 0
 }
 
-func (x *PipelineTask) GetStage() int32 {
+func (x *Activity) GetAt() int64 {
 	if x != nil {
-		return x.Stage
+		return x.At
 	}
 	return 0
-}
-
-func (x *PipelineTask) GetBucket() int32 {
-	if x != nil {
-		return x.Bucket
-	}
-	return 0
-}
-
-func (x *PipelineTask) GetBackend() int64 {
-	if x != nil {
-		return x.Backend
-	}
-	return 0
-}
-
-func (x *PipelineTask) GetFence() int64 {
-	if x != nil {
-		return x.Fence
-	}
-	return 0
-}
-
-func (x *PipelineTask) GetGoal() *StepGoal {
-	if x != nil {
-		return x.Goal
-	}
-	return nil
-}
-
-func (x *PipelineTask) GetMarks() map[string]int64 {
-	if x != nil {
-		return x.Marks
-	}
-	return nil
-}
-
-func (x *PipelineTask) GetSkip() []string {
-	if x != nil {
-		return x.Skip
-	}
-	return nil
-}
-
-func (x *PipelineTask) GetTrouble() string {
-	if x != nil {
-		return x.Trouble
-	}
-	return ""
-}
-
-// StepGoal is what a task works towards, in as many steps as it takes.
-// The watermarks hold only once the offsets are reached.
-type StepGoal struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// By reader.
-	Offsets map[int32]int64 `protobuf:"bytes,1,rep,name=offsets,proto3" json:"offsets,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// By operator id.
-	Watermarks    map[string]int64 `protobuf:"bytes,2,rep,name=watermarks,proto3" json:"watermarks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Marks         map[string]int64 `protobuf:"bytes,3,rep,name=marks,proto3" json:"marks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *StepGoal) Reset() {
-	*x = StepGoal{}
-	mi := &file_pipeline_proto_msgTypes[22]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *StepGoal) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*StepGoal) ProtoMessage() {}
-
-func (x *StepGoal) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[22]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use StepGoal.ProtoReflect.Descriptor instead.
-func (*StepGoal) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{22}
-}
-
-func (x *StepGoal) GetOffsets() map[int32]int64 {
-	if x != nil {
-		return x.Offsets
-	}
-	return nil
-}
-
-func (x *StepGoal) GetWatermarks() map[string]int64 {
-	if x != nil {
-		return x.Watermarks
-	}
-	return nil
-}
-
-func (x *StepGoal) GetMarks() map[string]int64 {
-	if x != nil {
-		return x.Marks
-	}
-	return nil
 }
 
 // PipelineCursor is one reader's place in one tablet.
 type PipelineCursor struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
-	// Where the version that holds offset begins.
-	Boundary int64 `protobuf:"varint,2,opt,name=boundary,proto3" json:"boundary,omitempty"`
-	// By clock, the greatest times seen: in all rows, and in whole transactions.
-	Seen  map[string]int64 `protobuf:"bytes,3,rep,name=seen,proto3" json:"seen,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Marks map[string]int64 `protobuf:"bytes,4,rep,name=marks,proto3" json:"marks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// When a row last got through to an observed node.
-	Active        int64 `protobuf:"varint,5,opt,name=active,proto3" json:"active,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Table   int64                  `protobuf:"varint,1,opt,name=table,proto3" json:"table,omitempty"`
+	Ordinal int64                  `protobuf:"varint,2,opt,name=ordinal,proto3" json:"ordinal,omitempty"`
+	Bucket  int32                  `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Tablet  int64                  `protobuf:"varint,4,opt,name=tablet,proto3" json:"tablet,omitempty"`
+	Offset  int64                  `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Where the version that holds offset begins. Rows below it come from Lance.
+	Boundary int64 `protobuf:"varint,6,opt,name=boundary,proto3" json:"boundary,omitempty"`
+	// Where this round ends.
+	Goal          int64 `protobuf:"varint,7,opt,name=goal,proto3" json:"goal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PipelineCursor) Reset() {
 	*x = PipelineCursor{}
-	mi := &file_pipeline_proto_msgTypes[23]
+	mi := &file_pipeline_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1318,7 @@ func (x *PipelineCursor) String() string {
 func (*PipelineCursor) ProtoMessage() {}
 
 func (x *PipelineCursor) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[23]
+	mi := &file_pipeline_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1331,35 @@ func (x *PipelineCursor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PipelineCursor.ProtoReflect.Descriptor instead.
 func (*PipelineCursor) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{23}
+	return file_pipeline_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *PipelineCursor) GetTable() int64 {
+	if x != nil {
+		return x.Table
+	}
+	return 0
+}
+
+func (x *PipelineCursor) GetOrdinal() int64 {
+	if x != nil {
+		return x.Ordinal
+	}
+	return 0
+}
+
+func (x *PipelineCursor) GetBucket() int32 {
+	if x != nil {
+		return x.Bucket
+	}
+	return 0
+}
+
+func (x *PipelineCursor) GetTablet() int64 {
+	if x != nil {
+		return x.Tablet
+	}
+	return 0
 }
 
 func (x *PipelineCursor) GetOffset() int64 {
@@ -1749,191 +1376,24 @@ func (x *PipelineCursor) GetBoundary() int64 {
 	return 0
 }
 
-func (x *PipelineCursor) GetSeen() map[string]int64 {
+func (x *PipelineCursor) GetGoal() int64 {
 	if x != nil {
-		return x.Seen
-	}
-	return nil
-}
-
-func (x *PipelineCursor) GetMarks() map[string]int64 {
-	if x != nil {
-		return x.Marks
-	}
-	return nil
-}
-
-func (x *PipelineCursor) GetActive() int64 {
-	if x != nil {
-		return x.Active
-	}
-	return 0
-}
-
-// StoreBucket is one bucket of a window's or a join's state.
-type StoreBucket struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The offset in the changelog from which the whole state can be rebuilt.
-	Checkpoint int64 `protobuf:"varint,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
-	StateBytes int64 `protobuf:"varint,2,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
-	// Logged from the checkpoint on.
-	LoggedBytes int64  `protobuf:"varint,3,opt,name=logged_bytes,json=loggedBytes,proto3" json:"logged_bytes,omitempty"`
-	Watermark   *int64 `protobuf:"varint,4,opt,name=watermark,proto3,oneof" json:"watermark,omitempty"`
-	// The watermark has passed entries that are still to be closed.
-	Due           bool  `protobuf:"varint,5,opt,name=due,proto3" json:"due,omitempty"`
-	LateRows      int64 `protobuf:"varint,6,opt,name=late_rows,json=lateRows,proto3" json:"late_rows,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *StoreBucket) Reset() {
-	*x = StoreBucket{}
-	mi := &file_pipeline_proto_msgTypes[24]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *StoreBucket) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*StoreBucket) ProtoMessage() {}
-
-func (x *StoreBucket) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[24]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use StoreBucket.ProtoReflect.Descriptor instead.
-func (*StoreBucket) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{24}
-}
-
-func (x *StoreBucket) GetCheckpoint() int64 {
-	if x != nil {
-		return x.Checkpoint
-	}
-	return 0
-}
-
-func (x *StoreBucket) GetStateBytes() int64 {
-	if x != nil {
-		return x.StateBytes
-	}
-	return 0
-}
-
-func (x *StoreBucket) GetLoggedBytes() int64 {
-	if x != nil {
-		return x.LoggedBytes
-	}
-	return 0
-}
-
-func (x *StoreBucket) GetWatermark() int64 {
-	if x != nil && x.Watermark != nil {
-		return *x.Watermark
-	}
-	return 0
-}
-
-func (x *StoreBucket) GetDue() bool {
-	if x != nil {
-		return x.Due
-	}
-	return false
-}
-
-func (x *StoreBucket) GetLateRows() int64 {
-	if x != nil {
-		return x.LateRows
-	}
-	return 0
-}
-
-// PipelineCounts sums a pipeline's steps.
-type PipelineCounts struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RowsIn        int64                  `protobuf:"varint,1,opt,name=rows_in,json=rowsIn,proto3" json:"rows_in,omitempty"`
-	RowsOut       int64                  `protobuf:"varint,2,opt,name=rows_out,json=rowsOut,proto3" json:"rows_out,omitempty"`
-	SkippedRows   int64                  `protobuf:"varint,3,opt,name=skipped_rows,json=skippedRows,proto3" json:"skipped_rows,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PipelineCounts) Reset() {
-	*x = PipelineCounts{}
-	mi := &file_pipeline_proto_msgTypes[25]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PipelineCounts) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PipelineCounts) ProtoMessage() {}
-
-func (x *PipelineCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[25]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PipelineCounts.ProtoReflect.Descriptor instead.
-func (*PipelineCounts) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{25}
-}
-
-func (x *PipelineCounts) GetRowsIn() int64 {
-	if x != nil {
-		return x.RowsIn
-	}
-	return 0
-}
-
-func (x *PipelineCounts) GetRowsOut() int64 {
-	if x != nil {
-		return x.RowsOut
-	}
-	return 0
-}
-
-func (x *PipelineCounts) GetSkippedRows() int64 {
-	if x != nil {
-		return x.SkippedRows
+		return x.Goal
 	}
 	return 0
 }
 
 type DefinePipeline struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Database string                 `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
-	Name     string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Plan     *PipelinePlan          `protobuf:"bytes,3,opt,name=plan,proto3" json:"plan,omitempty"`
-	// The pipeline that is replaced, as the plan was compared with it.
-	Id            int64 `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`
-	Version       int64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its database, name, text, root and options, and the id and version of the one that it replaces.
+	Pipeline      *Pipeline `protobuf:"bytes,1,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DefinePipeline) Reset() {
 	*x = DefinePipeline{}
-	mi := &file_pipeline_proto_msgTypes[26]
+	mi := &file_pipeline_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +1405,7 @@ func (x *DefinePipeline) String() string {
 func (*DefinePipeline) ProtoMessage() {}
 
 func (x *DefinePipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[26]
+	mi := &file_pipeline_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,86 +1418,14 @@ func (x *DefinePipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DefinePipeline.ProtoReflect.Descriptor instead.
 func (*DefinePipeline) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{26}
+	return file_pipeline_proto_rawDescGZIP(), []int{17}
 }
 
-func (x *DefinePipeline) GetDatabase() string {
+func (x *DefinePipeline) GetPipeline() *Pipeline {
 	if x != nil {
-		return x.Database
-	}
-	return ""
-}
-
-func (x *DefinePipeline) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
-func (x *DefinePipeline) GetPlan() *PipelinePlan {
-	if x != nil {
-		return x.Plan
+		return x.Pipeline
 	}
 	return nil
-}
-
-func (x *DefinePipeline) GetId() int64 {
-	if x != nil {
-		return x.Id
-	}
-	return 0
-}
-
-func (x *DefinePipeline) GetVersion() int64 {
-	if x != nil {
-		return x.Version
-	}
-	return 0
-}
-
-type SwitchPipeline struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SwitchPipeline) Reset() {
-	*x = SwitchPipeline{}
-	mi := &file_pipeline_proto_msgTypes[27]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SwitchPipeline) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SwitchPipeline) ProtoMessage() {}
-
-func (x *SwitchPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[27]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SwitchPipeline.ProtoReflect.Descriptor instead.
-func (*SwitchPipeline) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{27}
-}
-
-func (x *SwitchPipeline) GetId() int64 {
-	if x != nil {
-		return x.Id
-	}
-	return 0
 }
 
 type DropPipeline struct {
@@ -2049,7 +1437,7 @@ type DropPipeline struct {
 
 func (x *DropPipeline) Reset() {
 	*x = DropPipeline{}
-	mi := &file_pipeline_proto_msgTypes[28]
+	mi := &file_pipeline_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2061,7 +1449,7 @@ func (x *DropPipeline) String() string {
 func (*DropPipeline) ProtoMessage() {}
 
 func (x *DropPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[28]
+	mi := &file_pipeline_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2074,7 +1462,7 @@ func (x *DropPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropPipeline.ProtoReflect.Descriptor instead.
 func (*DropPipeline) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{28}
+	return file_pipeline_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DropPipeline) GetId() int64 {
@@ -2093,7 +1481,7 @@ type PausePipeline struct {
 
 func (x *PausePipeline) Reset() {
 	*x = PausePipeline{}
-	mi := &file_pipeline_proto_msgTypes[29]
+	mi := &file_pipeline_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2105,7 +1493,7 @@ func (x *PausePipeline) String() string {
 func (*PausePipeline) ProtoMessage() {}
 
 func (x *PausePipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[29]
+	mi := &file_pipeline_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2118,7 +1506,7 @@ func (x *PausePipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PausePipeline.ProtoReflect.Descriptor instead.
 func (*PausePipeline) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{29}
+	return file_pipeline_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PausePipeline) GetId() int64 {
@@ -2129,17 +1517,16 @@ func (x *PausePipeline) GetId() int64 {
 }
 
 type ResumePipeline struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The origin of the bad row to pass over, if any.
-	Skip          string `protobuf:"bytes,2,opt,name=skip,proto3" json:"skip,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Skip          bool                   `protobuf:"varint,2,opt,name=skip,proto3" json:"skip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResumePipeline) Reset() {
 	*x = ResumePipeline{}
-	mi := &file_pipeline_proto_msgTypes[30]
+	mi := &file_pipeline_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2151,7 +1538,7 @@ func (x *ResumePipeline) String() string {
 func (*ResumePipeline) ProtoMessage() {}
 
 func (x *ResumePipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[30]
+	mi := &file_pipeline_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2164,7 +1551,7 @@ func (x *ResumePipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumePipeline.ProtoReflect.Descriptor instead.
 func (*ResumePipeline) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{30}
+	return file_pipeline_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResumePipeline) GetId() int64 {
@@ -2174,11 +1561,11 @@ func (x *ResumePipeline) GetId() int64 {
 	return 0
 }
 
-func (x *ResumePipeline) GetSkip() string {
+func (x *ResumePipeline) GetSkip() bool {
 	if x != nil {
 		return x.Skip
 	}
-	return ""
+	return false
 }
 
 type RestartPipeline struct {
@@ -2191,7 +1578,7 @@ type RestartPipeline struct {
 
 func (x *RestartPipeline) Reset() {
 	*x = RestartPipeline{}
-	mi := &file_pipeline_proto_msgTypes[31]
+	mi := &file_pipeline_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2203,7 +1590,7 @@ func (x *RestartPipeline) String() string {
 func (*RestartPipeline) ProtoMessage() {}
 
 func (x *RestartPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[31]
+	mi := &file_pipeline_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2216,7 +1603,7 @@ func (x *RestartPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestartPipeline.ProtoReflect.Descriptor instead.
 func (*RestartPipeline) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{31}
+	return file_pipeline_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RestartPipeline) GetId() int64 {
@@ -2233,28 +1620,29 @@ func (x *RestartPipeline) GetStream() string {
 	return ""
 }
 
-// TendPipelines places tasks and forgets dropped state that is past its grace period.
-type TendPipelines struct {
+// AdvancePipeline ends a round, in which all rows up to the goals have gone through, and begins the next.
+type AdvancePipeline struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *TendPipelines) Reset() {
-	*x = TendPipelines{}
-	mi := &file_pipeline_proto_msgTypes[32]
+func (x *AdvancePipeline) Reset() {
+	*x = AdvancePipeline{}
+	mi := &file_pipeline_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *TendPipelines) String() string {
+func (x *AdvancePipeline) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*TendPipelines) ProtoMessage() {}
+func (*AdvancePipeline) ProtoMessage() {}
 
-func (x *TendPipelines) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[32]
+func (x *AdvancePipeline) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2265,22 +1653,31 @@ func (x *TendPipelines) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use TendPipelines.ProtoReflect.Descriptor instead.
-func (*TendPipelines) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{32}
+// Deprecated: Use AdvancePipeline.ProtoReflect.Descriptor instead.
+func (*AdvancePipeline) Descriptor() ([]byte, []int) {
+	return file_pipeline_proto_rawDescGZIP(), []int{22}
 }
 
-// BeginStep takes a task whose fence is as given, and opens a transaction for it.
+func (x *AdvancePipeline) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// BeginStep opens a transaction for each task of a step.
 type BeginStep struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Task          *PipelineTask          `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Version       int64                  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Tasks         int32                  `protobuf:"varint,3,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BeginStep) Reset() {
 	*x = BeginStep{}
-	mi := &file_pipeline_proto_msgTypes[33]
+	mi := &file_pipeline_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2292,7 +1689,7 @@ func (x *BeginStep) String() string {
 func (*BeginStep) ProtoMessage() {}
 
 func (x *BeginStep) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[33]
+	mi := &file_pipeline_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2305,84 +1702,46 @@ func (x *BeginStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginStep.ProtoReflect.Descriptor instead.
 func (*BeginStep) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{33}
+	return file_pipeline_proto_rawDescGZIP(), []int{23}
 }
 
-func (x *BeginStep) GetTask() *PipelineTask {
+func (x *BeginStep) GetId() int64 {
 	if x != nil {
-		return x.Task
-	}
-	return nil
-}
-
-type BegunStep struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Task          *PipelineTask          `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	Transaction   int64                  `protobuf:"varint,2,opt,name=transaction,proto3" json:"transaction,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *BegunStep) Reset() {
-	*x = BegunStep{}
-	mi := &file_pipeline_proto_msgTypes[34]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *BegunStep) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*BegunStep) ProtoMessage() {}
-
-func (x *BegunStep) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[34]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use BegunStep.ProtoReflect.Descriptor instead.
-func (*BegunStep) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{34}
-}
-
-func (x *BegunStep) GetTask() *PipelineTask {
-	if x != nil {
-		return x.Task
-	}
-	return nil
-}
-
-func (x *BegunStep) GetTransaction() int64 {
-	if x != nil {
-		return x.Transaction
+		return x.Id
 	}
 	return 0
 }
 
-// EndStep records a step of a task whose fence is as given.
+func (x *BeginStep) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *BeginStep) GetTasks() int32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
+// EndStep commits all the tasks of a step, or else says why it failed.
 type EndStep struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Task  *PipelineTask          `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	// Zero for a step that only passes watermarks on.
-	Transaction int64         `protobuf:"varint,2,opt,name=transaction,proto3" json:"transaction,omitempty"`
-	Response    *StepResponse `protobuf:"bytes,3,opt,name=response,proto3" json:"response,omitempty"`
-	// Set in place of the response.
-	Trouble       string `protobuf:"bytes,4,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Transactions  []int64                `protobuf:"varint,2,rep,packed,name=transactions,proto3" json:"transactions,omitempty"`
+	Responses     []*StepResponse        `protobuf:"bytes,3,rep,name=responses,proto3" json:"responses,omitempty"`
+	Trouble       string                 `protobuf:"bytes,4,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	Pause         bool                   `protobuf:"varint,5,opt,name=pause,proto3" json:"pause,omitempty"`
+	BadRow        string                 `protobuf:"bytes,6,opt,name=bad_row,json=badRow,proto3" json:"bad_row,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EndStep) Reset() {
 	*x = EndStep{}
-	mi := &file_pipeline_proto_msgTypes[35]
+	mi := &file_pipeline_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2394,7 +1753,7 @@ func (x *EndStep) String() string {
 func (*EndStep) ProtoMessage() {}
 
 func (x *EndStep) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[35]
+	mi := &file_pipeline_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2407,26 +1766,26 @@ func (x *EndStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndStep.ProtoReflect.Descriptor instead.
 func (*EndStep) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{35}
+	return file_pipeline_proto_rawDescGZIP(), []int{24}
 }
 
-func (x *EndStep) GetTask() *PipelineTask {
+func (x *EndStep) GetId() int64 {
 	if x != nil {
-		return x.Task
-	}
-	return nil
-}
-
-func (x *EndStep) GetTransaction() int64 {
-	if x != nil {
-		return x.Transaction
+		return x.Id
 	}
 	return 0
 }
 
-func (x *EndStep) GetResponse() *StepResponse {
+func (x *EndStep) GetTransactions() []int64 {
 	if x != nil {
-		return x.Response
+		return x.Transactions
+	}
+	return nil
+}
+
+func (x *EndStep) GetResponses() []*StepResponse {
+	if x != nil {
+		return x.Responses
 	}
 	return nil
 }
@@ -2438,26 +1797,42 @@ func (x *EndStep) GetTrouble() string {
 	return ""
 }
 
+func (x *EndStep) GetPause() bool {
+	if x != nil {
+		return x.Pause
+	}
+	return false
+}
+
+func (x *EndStep) GetBadRow() string {
+	if x != nil {
+		return x.BadRow
+	}
+	return ""
+}
+
 type StepRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
-	Root   *PipelineNode          `protobuf:"bytes,2,opt,name=root,proto3" json:"root,omitempty"`
-	Bucket int32                  `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Goal   *StepGoal              `protobuf:"bytes,4,opt,name=goal,proto3" json:"goal,omitempty"`
-	// By reader.
-	Inputs map[int32]*StepInput `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its leaves are sources and partitions.
+	Stage  *PipelineNode `protobuf:"bytes,2,opt,name=stage,proto3" json:"stage,omitempty"`
+	Bucket int32         `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	// By leaf, from the left.
+	Inputs []*StepInput `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// By operator id.
-	Stores        map[string]*StepStore `protobuf:"bytes,6,rep,name=stores,proto3" json:"stores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Output        *LoadPlan             `protobuf:"bytes,7,opt,name=output,proto3" json:"output,omitempty"`
-	Skip          []string              `protobuf:"bytes,8,rep,name=skip,proto3" json:"skip,omitempty"`
-	SkipBadRows   bool                  `protobuf:"varint,9,opt,name=skip_bad_rows,json=skipBadRows,proto3" json:"skip_bad_rows,omitempty"`
+	Stores map[string]*StepStore `protobuf:"bytes,5,rep,name=stores,proto3" json:"stores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Output *LoadPlan             `protobuf:"bytes,6,opt,name=output,proto3" json:"output,omitempty"`
+	// If set, nothing is read, and this operator closes what its watermark has passed.
+	Close         string   `protobuf:"bytes,7,opt,name=close,proto3" json:"close,omitempty"`
+	Skip          []string `protobuf:"bytes,8,rep,name=skip,proto3" json:"skip,omitempty"`
+	Now           int64    `protobuf:"varint,9,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_pipeline_proto_msgTypes[36]
+	mi := &file_pipeline_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2469,7 +1844,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[36]
+	mi := &file_pipeline_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2482,7 +1857,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{36}
+	return file_pipeline_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StepRequest) GetCaller() *Caller {
@@ -2492,9 +1867,9 @@ func (x *StepRequest) GetCaller() *Caller {
 	return nil
 }
 
-func (x *StepRequest) GetRoot() *PipelineNode {
+func (x *StepRequest) GetStage() *PipelineNode {
 	if x != nil {
-		return x.Root
+		return x.Stage
 	}
 	return nil
 }
@@ -2506,14 +1881,7 @@ func (x *StepRequest) GetBucket() int32 {
 	return 0
 }
 
-func (x *StepRequest) GetGoal() *StepGoal {
-	if x != nil {
-		return x.Goal
-	}
-	return nil
-}
-
-func (x *StepRequest) GetInputs() map[int32]*StepInput {
+func (x *StepRequest) GetInputs() []*StepInput {
 	if x != nil {
 		return x.Inputs
 	}
@@ -2534,6 +1902,13 @@ func (x *StepRequest) GetOutput() *LoadPlan {
 	return nil
 }
 
+func (x *StepRequest) GetClose() string {
+	if x != nil {
+		return x.Close
+	}
+	return ""
+}
+
 func (x *StepRequest) GetSkip() []string {
 	if x != nil {
 		return x.Skip
@@ -2541,26 +1916,26 @@ func (x *StepRequest) GetSkip() []string {
 	return nil
 }
 
-func (x *StepRequest) GetSkipBadRows() bool {
+func (x *StepRequest) GetNow() int64 {
 	if x != nil {
-		return x.SkipBadRows
+		return x.Now
 	}
-	return false
+	return 0
 }
 
 type StepInput struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Cursor *PipelineCursor        `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	Log    *TabletCut             `protobuf:"bytes,2,opt,name=log,proto3" json:"log,omitempty"`
-	// Holds the rows before the log's start, if any dataset does.
-	Lake          *LakeLocation `protobuf:"bytes,3,opt,name=lake,proto3" json:"lake,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cursor        *PipelineCursor        `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Log           *TabletCut             `protobuf:"bytes,2,opt,name=log,proto3" json:"log,omitempty"`
+	Lake          *LakeLocation          `protobuf:"bytes,3,opt,name=lake,proto3" json:"lake,omitempty"`
+	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepInput) Reset() {
 	*x = StepInput{}
-	mi := &file_pipeline_proto_msgTypes[37]
+	mi := &file_pipeline_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2572,7 +1947,7 @@ func (x *StepInput) String() string {
 func (*StepInput) ProtoMessage() {}
 
 func (x *StepInput) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[37]
+	mi := &file_pipeline_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2585,7 +1960,7 @@ func (x *StepInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepInput.ProtoReflect.Descriptor instead.
 func (*StepInput) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{37}
+	return file_pipeline_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StepInput) GetCursor() *PipelineCursor {
@@ -2609,10 +1984,17 @@ func (x *StepInput) GetLake() *LakeLocation {
 	return nil
 }
 
+func (x *StepInput) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 type StepStore struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bucket        *StoreBucket           `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Format        int32                  `protobuf:"varint,2,opt,name=format,proto3" json:"format,omitempty"`
+	Format        int32                  `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Watermark     *int64                 `protobuf:"varint,2,opt,name=watermark,proto3,oneof" json:"watermark,omitempty"`
 	Changelog     *TabletCut             `protobuf:"bytes,3,opt,name=changelog,proto3" json:"changelog,omitempty"`
 	Plan          *LoadPlan              `protobuf:"bytes,4,opt,name=plan,proto3" json:"plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2621,7 +2003,7 @@ type StepStore struct {
 
 func (x *StepStore) Reset() {
 	*x = StepStore{}
-	mi := &file_pipeline_proto_msgTypes[38]
+	mi := &file_pipeline_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2633,7 +2015,7 @@ func (x *StepStore) String() string {
 func (*StepStore) ProtoMessage() {}
 
 func (x *StepStore) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[38]
+	mi := &file_pipeline_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2646,19 +2028,19 @@ func (x *StepStore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStore.ProtoReflect.Descriptor instead.
 func (*StepStore) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{38}
-}
-
-func (x *StepStore) GetBucket() *StoreBucket {
-	if x != nil {
-		return x.Bucket
-	}
-	return nil
+	return file_pipeline_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StepStore) GetFormat() int32 {
 	if x != nil {
 		return x.Format
+	}
+	return 0
+}
+
+func (x *StepStore) GetWatermark() int64 {
+	if x != nil && x.Watermark != nil {
+		return *x.Watermark
 	}
 	return 0
 }
@@ -2678,23 +2060,25 @@ func (x *StepStore) GetPlan() *LoadPlan {
 }
 
 type StepResponse struct {
-	state   protoimpl.MessageState    `protogen:"open.v1"`
-	Writes  []*TabletWrite            `protobuf:"bytes,1,rep,name=writes,proto3" json:"writes,omitempty"`
-	Cursors map[int32]*PipelineCursor `protobuf:"bytes,2,rep,name=cursors,proto3" json:"cursors,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The readers of which a row got through to an observed node.
-	Active      []int32                 `protobuf:"varint,3,rep,packed,name=active,proto3" json:"active,omitempty"`
-	Stores      map[string]*StoreBucket `protobuf:"bytes,4,rep,name=stores,proto3" json:"stores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	GoalReached bool                    `protobuf:"varint,5,opt,name=goal_reached,json=goalReached,proto3" json:"goal_reached,omitempty"`
-	Counts      *PipelineCounts         `protobuf:"bytes,6,opt,name=counts,proto3" json:"counts,omitempty"`
-	// If set, the step is void, and nothing else is.
-	BadRow        *BadRow `protobuf:"bytes,7,opt,name=bad_row,json=badRow,proto3" json:"bad_row,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Bucket  int32                  `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Writes  []*TabletWrite         `protobuf:"bytes,2,rep,name=writes,proto3" json:"writes,omitempty"`
+	Cursors []*PipelineCursor      `protobuf:"bytes,3,rep,name=cursors,proto3" json:"cursors,omitempty"`
+	// Late rows and activity are those of this step.
+	Stores map[string]*StoreBucket `protobuf:"bytes,4,rep,name=stores,proto3" json:"stores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By tablet, the offset from which a changelog has the whole state once this step commits.
+	Checkpoints map[int64]int64 `protobuf:"bytes,5,rep,name=checkpoints,proto3" json:"checkpoints,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	SkippedRows int64           `protobuf:"varint,6,opt,name=skipped_rows,json=skippedRows,proto3" json:"skipped_rows,omitempty"`
+	// If set, the step is void.
+	BadRow        string `protobuf:"bytes,7,opt,name=bad_row,json=badRow,proto3" json:"bad_row,omitempty"`
+	BadRowDetail  string `protobuf:"bytes,8,opt,name=bad_row_detail,json=badRowDetail,proto3" json:"bad_row_detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_pipeline_proto_msgTypes[39]
+	mi := &file_pipeline_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2706,7 +2090,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[39]
+	mi := &file_pipeline_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2719,7 +2103,14 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{39}
+	return file_pipeline_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *StepResponse) GetBucket() int32 {
+	if x != nil {
+		return x.Bucket
+	}
+	return 0
 }
 
 func (x *StepResponse) GetWrites() []*TabletWrite {
@@ -2729,16 +2120,9 @@ func (x *StepResponse) GetWrites() []*TabletWrite {
 	return nil
 }
 
-func (x *StepResponse) GetCursors() map[int32]*PipelineCursor {
+func (x *StepResponse) GetCursors() []*PipelineCursor {
 	if x != nil {
 		return x.Cursors
-	}
-	return nil
-}
-
-func (x *StepResponse) GetActive() []int32 {
-	if x != nil {
-		return x.Active
 	}
 	return nil
 }
@@ -2750,51 +2134,59 @@ func (x *StepResponse) GetStores() map[string]*StoreBucket {
 	return nil
 }
 
-func (x *StepResponse) GetGoalReached() bool {
+func (x *StepResponse) GetCheckpoints() map[int64]int64 {
 	if x != nil {
-		return x.GoalReached
-	}
-	return false
-}
-
-func (x *StepResponse) GetCounts() *PipelineCounts {
-	if x != nil {
-		return x.Counts
+		return x.Checkpoints
 	}
 	return nil
 }
 
-func (x *StepResponse) GetBadRow() *BadRow {
+func (x *StepResponse) GetSkippedRows() int64 {
+	if x != nil {
+		return x.SkippedRows
+	}
+	return 0
+}
+
+func (x *StepResponse) GetBadRow() string {
 	if x != nil {
 		return x.BadRow
 	}
-	return nil
+	return ""
 }
 
-// TableUse keeps a table or a database from being dropped.
-type TableUse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// As shown to users.
-	User          string `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+func (x *StepResponse) GetBadRowDetail() string {
+	if x != nil {
+		return x.BadRowDetail
+	}
+	return ""
+}
+
+// WindowEntry is the value of an open window in a changelog. A join's is a Group of only keys.
+type WindowEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Start         int64                  `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"`
+	End           int64                  `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
+	Group         *Group                 `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *TableUse) Reset() {
-	*x = TableUse{}
-	mi := &file_pipeline_proto_msgTypes[40]
+func (x *WindowEntry) Reset() {
+	*x = WindowEntry{}
+	mi := &file_pipeline_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *TableUse) String() string {
+func (x *WindowEntry) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*TableUse) ProtoMessage() {}
+func (*WindowEntry) ProtoMessage() {}
 
-func (x *TableUse) ProtoReflect() protoreflect.Message {
-	mi := &file_pipeline_proto_msgTypes[40]
+func (x *WindowEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_pipeline_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2805,16 +2197,30 @@ func (x *TableUse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use TableUse.ProtoReflect.Descriptor instead.
-func (*TableUse) Descriptor() ([]byte, []int) {
-	return file_pipeline_proto_rawDescGZIP(), []int{40}
+// Deprecated: Use WindowEntry.ProtoReflect.Descriptor instead.
+func (*WindowEntry) Descriptor() ([]byte, []int) {
+	return file_pipeline_proto_rawDescGZIP(), []int{29}
 }
 
-func (x *TableUse) GetUser() string {
+func (x *WindowEntry) GetStart() int64 {
 	if x != nil {
-		return x.User
+		return x.Start
 	}
-	return ""
+	return 0
+}
+
+func (x *WindowEntry) GetEnd() int64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *WindowEntry) GetGroup() *Group {
+	if x != nil {
+		return x.Group
+	}
+	return nil
 }
 
 var File_pipeline_proto protoreflect.FileDescriptor
@@ -2822,30 +2228,15 @@ var File_pipeline_proto protoreflect.FileDescriptor
 const file_pipeline_proto_rawDesc = "" +
 	"\n" +
 	"\x0epipeline.proto\x12\x06pennon\x1a\rbackend.proto\x1a\n" +
-	"load.proto\"\xac\x01\n" +
-	"\fPipelinePlan\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\x12-\n" +
-	"\x06stages\x18\x02 \x03(\v2\x15.pennon.PipelineStageR\x06stages\x121\n" +
-	"\aoptions\x18\x03 \x01(\v2\x17.pennon.PipelineOptionsR\aoptions\x12&\n" +
-	"\x05reads\x18\x04 \x03(\v2\x10.pennon.TableRefR\x05reads\":\n" +
-	"\bTableRef\x12\x1a\n" +
-	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xab\x01\n" +
-	"\x0fPipelineOptions\x12&\n" +
-	"\x0fstart_at_latest\x18\x01 \x01(\bR\rstartAtLatest\x12!\n" +
-	"\fidle_timeout\x18\x02 \x01(\x03R\vidleTimeout\x12)\n" +
-	"\x10stream_retention\x18\x03 \x01(\x03R\x0fstreamRetention\x12\"\n" +
-	"\rskip_bad_rows\x18\x04 \x01(\bR\vskipBadRows\"S\n" +
-	"\rPipelineStage\x12\x18\n" +
-	"\abuckets\x18\x01 \x01(\x05R\abuckets\x12(\n" +
-	"\x04root\x18\x02 \x01(\v2\x14.pennon.PipelineNodeR\x04root\"\xc2\x04\n" +
+	"load.proto\x1a\rcatalog.proto\x1a\n" +
+	"scan.proto\"\xb8\x04\n" +
 	"\fPipelineNode\x12,\n" +
-	"\x06inputs\x18\x01 \x03(\v2\x14.pennon.PipelineNodeR\x06inputs\x120\n" +
-	"\acolumns\x18\x02 \x03(\v2\x16.pennon.PipelineColumnR\acolumns\x12\x1a\n" +
-	"\bobserved\x18\x03 \x01(\bR\bobserved\x12\x0e\n" +
+	"\x06inputs\x18\x01 \x03(\v2\x14.pennon.PipelineNodeR\x06inputs\x12(\n" +
+	"\acolumns\x18\x02 \x03(\v2\x0e.pennon.ColumnR\acolumns\x12\x18\n" +
+	"\abuckets\x18\x03 \x01(\x05R\abuckets\x12\x0e\n" +
 	"\x02id\x18\x04 \x01(\tR\x02id\x12 \n" +
 	"\vfingerprint\x18\x05 \x01(\tR\vfingerprint\x12\x14\n" +
-	"\x05table\x18\x06 \x01(\x03R\x05table\x120\n" +
+	"\x05shape\x18\x06 \x01(\tR\x05shape\x120\n" +
 	"\x06source\x18\a \x01(\v2\x16.pennon.SourceOperatorH\x00R\x06source\x120\n" +
 	"\x06filter\x18\b \x01(\v2\x16.pennon.FilterOperatorH\x00R\x06filter\x123\n" +
 	"\aproject\x18\t \x01(\v2\x17.pennon.ProjectOperatorH\x00R\aproject\x129\n" +
@@ -2855,218 +2246,177 @@ const file_pipeline_proto_rawDesc = "" +
 	"\x04join\x18\f \x01(\v2\x14.pennon.JoinOperatorH\x00R\x04join\x120\n" +
 	"\x06insert\x18\r \x01(\v2\x16.pennon.InsertOperatorH\x00R\x06insertB\n" +
 	"\n" +
-	"\boperator\"N\n" +
-	"\x0ePipelineColumn\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04type\x18\x02 \x01(\tR\x04type\x12\x14\n" +
-	"\x05clock\x18\x03 \x01(\tR\x05clock\"p\n" +
-	"\x0eSourceOperator\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reader\x18\x02 \x01(\x05R\x06reader\x12\x16\n" +
-	"\x06stream\x18\x03 \x01(\tR\x06stream\x12\x1a\n" +
-	"\bpipeline\x18\x04 \x01(\x03R\bpipeline\".\n" +
+	"\boperator\"T\n" +
+	"\x0eSourceOperator\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\aordinal\x18\x03 \x01(\x03R\aordinal\".\n" +
 	"\x0eFilterOperator\x12\x1c\n" +
 	"\tcondition\x18\x01 \x01(\tR\tcondition\"@\n" +
 	"\x0fProjectOperator\x12-\n" +
-	"\x06values\x18\x01 \x03(\v2\x15.pennon.PipelineValueR\x06values\"[\n" +
+	"\x06values\x18\x01 \x03(\v2\x15.pennon.PipelineValueR\x06values\"G\n" +
 	"\rPipelineValue\x12\x1e\n" +
 	"\n" +
 	"expression\x18\x01 \x01(\tR\n" +
 	"expression\x12\x16\n" +
-	"\x06column\x18\x02 \x01(\x05R\x06column\x12\x12\n" +
-	"\x04type\x18\x03 \x01(\tR\x04type\"A\n" +
+	"\x06column\x18\x02 \x01(\x05R\x06column\"'\n" +
 	"\x11PartitionOperator\x12\x12\n" +
-	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x18\n" +
-	"\abuckets\x18\x02 \x01(\x05R\abuckets\"\xf7\x01\n" +
+	"\x04keys\x18\x01 \x03(\x05R\x04keys\"\xbf\x01\n" +
 	"\x0eWindowOperator\x12\x18\n" +
 	"\asession\x18\x01 \x01(\bR\asession\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x05R\x04time\x12\x16\n" +
 	"\x06length\x18\x03 \x01(\x03R\x06length\x12\x1a\n" +
-	"\blateness\x18\x04 \x01(\x03R\blateness\x12)\n" +
-	"\x04keys\x18\x05 \x03(\v2\x15.pennon.PipelineValueR\x04keys\x127\n" +
+	"\blateness\x18\x04 \x01(\x03R\blateness\x12\x12\n" +
+	"\x04keys\x18\x05 \x03(\x05R\x04keys\x127\n" +
 	"\n" +
 	"aggregates\x18\x06 \x03(\v2\x17.pennon.WindowAggregateR\n" +
-	"aggregates\x12\x1f\n" +
-	"\vhashed_keys\x18\a \x03(\x05R\n" +
-	"hashedKeys\"`\n" +
+	"aggregates\"t\n" +
 	"\x0fWindowAggregate\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x121\n" +
-	"\bargument\x18\x02 \x01(\v2\x15.pennon.PipelineValueR\bargument\"\xb9\x01\n" +
+	"\bargument\x18\x02 \x01(\v2\x15.pennon.PipelineValueR\bargument\x12\x12\n" +
+	"\x04type\x18\x03 \x01(\tR\x04type\"j\n" +
 	"\fJoinOperator\x12&\n" +
 	"\x05sides\x18\x01 \x03(\v2\x10.pennon.JoinSideR\x05sides\x12\x16\n" +
 	"\x06within\x18\x02 \x01(\x03R\x06within\x12\x1a\n" +
-	"\blateness\x18\x03 \x01(\x03R\blateness\x12\x1f\n" +
-	"\vhashed_keys\x18\x04 \x03(\x05R\n" +
-	"hashedKeys\x12,\n" +
-	"\x12merges_commit_time\x18\x05 \x01(\bR\x10mergesCommitTime\"2\n" +
+	"\blateness\x18\x03 \x01(\x03R\blateness\"2\n" +
 	"\bJoinSide\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x05R\x04time\"8\n" +
-	"\x0eInsertOperator\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04from\x18\x02 \x03(\x05R\x04from\"\xc5\x02\n" +
+	"\x04time\x18\x02 \x01(\x05R\x04time\"N\n" +
+	"\x0eInsertOperator\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04from\x18\x03 \x03(\x05R\x04from\"\x87\x01\n" +
+	"\x0fPipelineOptions\x12&\n" +
+	"\x0fstart_at_latest\x18\x01 \x01(\bR\rstartAtLatest\x12!\n" +
+	"\fidle_timeout\x18\x02 \x01(\x03R\vidleTimeout\x12)\n" +
+	"\x10stream_retention\x18\x03 \x01(\x03R\x0fstreamRetention\"\x83\x05\n" +
 	"\bPipeline\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
-	"\bdatabase\x18\x02 \x01(\tR\bdatabase\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\x12\x18\n" +
-	"\aversion\x18\x04 \x01(\x03R\aversion\x12(\n" +
-	"\x04plan\x18\x05 \x01(\v2\x14.pennon.PipelinePlanR\x04plan\x123\n" +
-	"\toperators\x18\x06 \x03(\v2\x15.pennon.OperatorStateR\toperators\x12\x16\n" +
-	"\x06paused\x18\a \x01(\bR\x06paused\x121\n" +
-	"\afailure\x18\b \x01(\v2\x17.pennon.PipelineFailureR\afailure\x125\n" +
-	"\vreplacement\x18\t \x01(\v2\x13.pennon.ReplacementR\vreplacement\"\xad\x01\n" +
-	"\rOperatorState\x12(\n" +
-	"\x04node\x18\x01 \x01(\v2\x14.pennon.PipelineNodeR\x04node\x12\x18\n" +
-	"\abuckets\x18\x02 \x01(\x05R\abuckets\x12\x16\n" +
-	"\x06format\x18\x03 \x01(\x05R\x06format\x12\x18\n" +
-	"\adropped\x18\x04 \x01(\x03R\adropped\x12&\n" +
-	"\x05reads\x18\x05 \x03(\v2\x10.pennon.TableRefR\x05reads\"a\n" +
-	"\x0fPipelineFailure\x12\x14\n" +
-	"\x05stage\x18\x01 \x01(\x05R\x05stage\x12\x16\n" +
-	"\x06bucket\x18\x02 \x01(\x05R\x06bucket\x12 \n" +
-	"\x03row\x18\x03 \x01(\v2\x0e.pennon.BadRowR\x03row\"8\n" +
-	"\x06BadRow\x12\x16\n" +
-	"\x06origin\x18\x01 \x01(\tR\x06origin\x12\x16\n" +
-	"\x06detail\x18\x02 \x01(\tR\x06detail\"\xc7\x01\n" +
-	"\vReplacement\x12(\n" +
-	"\x04plan\x18\x01 \x01(\v2\x14.pennon.PipelinePlanR\x04plan\x124\n" +
-	"\x05stops\x18\x02 \x03(\v2\x1e.pennon.Replacement.StopsEntryR\x05stops\x12\x1e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1f\n" +
+	"\vdatabase_id\x18\x02 \x01(\x03R\n" +
+	"databaseId\x12\x1a\n" +
+	"\bdatabase\x18\x03 \x01(\tR\bdatabase\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x12\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\x12(\n" +
+	"\x04root\x18\x06 \x01(\v2\x14.pennon.PipelineNodeR\x04root\x121\n" +
+	"\aoptions\x18\a \x01(\v2\x17.pennon.PipelineOptionsR\aoptions\x12\x18\n" +
+	"\aversion\x18\b \x01(\x03R\aversion\x12=\n" +
+	"\toperators\x18\t \x03(\v2\x1f.pennon.Pipeline.OperatorsEntryR\toperators\x120\n" +
+	"\acursors\x18\n" +
+	" \x03(\v2\x16.pennon.PipelineCursorR\acursors\x12\x1f\n" +
+	"\vround_began\x18\v \x01(\x03R\n" +
+	"roundBegan\x12\"\n" +
+	"\ftransactions\x18\f \x03(\x03R\ftransactions\x12\x16\n" +
+	"\x06paused\x18\r \x01(\bR\x06paused\x12\x18\n" +
+	"\atrouble\x18\x0e \x01(\tR\atrouble\x12\x17\n" +
+	"\abad_row\x18\x0f \x01(\tR\x06badRow\x12\x12\n" +
+	"\x04skip\x18\x10 \x03(\tR\x04skip\x12!\n" +
+	"\fskipped_rows\x18\x11 \x01(\x03R\vskippedRows\x1aS\n" +
+	"\x0eOperatorsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.pennon.OperatorStateR\x05value:\x028\x01\"\xaf\x02\n" +
+	"\rOperatorState\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12\x14\n" +
+	"\x05shape\x18\x03 \x01(\tR\x05shape\x12\x14\n" +
+	"\x05table\x18\x04 \x01(\x03R\x05table\x12\x16\n" +
+	"\x06format\x18\x05 \x01(\x05R\x06format\x12\x18\n" +
+	"\adropped\x18\x06 \x01(\x03R\adropped\x12!\n" +
+	"\twatermark\x18\a \x01(\x03H\x00R\twatermark\x88\x01\x01\x12-\n" +
+	"\abuckets\x18\b \x03(\v2\x13.pennon.StoreBucketR\abuckets\x12\x16\n" +
+	"\x06marked\x18\t \x01(\x03R\x06marked\x12\x12\n" +
+	"\x04mark\x18\n" +
+	" \x03(\x03R\x04markB\f\n" +
 	"\n" +
-	"watermarks\x18\x03 \x01(\bR\n" +
-	"watermarks\x1a8\n" +
-	"\n" +
-	"StopsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xcd\x02\n" +
-	"\fPipelineTask\x12\x1a\n" +
-	"\bpipeline\x18\x01 \x01(\x03R\bpipeline\x12\x14\n" +
-	"\x05stage\x18\x02 \x01(\x05R\x05stage\x12\x16\n" +
-	"\x06bucket\x18\x03 \x01(\x05R\x06bucket\x12\x18\n" +
-	"\abackend\x18\x04 \x01(\x03R\abackend\x12\x14\n" +
-	"\x05fence\x18\x05 \x01(\x03R\x05fence\x12$\n" +
-	"\x04goal\x18\x06 \x01(\v2\x10.pennon.StepGoalR\x04goal\x125\n" +
-	"\x05marks\x18\a \x03(\v2\x1f.pennon.PipelineTask.MarksEntryR\x05marks\x12\x12\n" +
-	"\x04skip\x18\b \x03(\tR\x04skip\x12\x18\n" +
-	"\atrouble\x18\t \x01(\tR\atrouble\x1a8\n" +
-	"\n" +
-	"MarksEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xed\x02\n" +
-	"\bStepGoal\x127\n" +
-	"\aoffsets\x18\x01 \x03(\v2\x1d.pennon.StepGoal.OffsetsEntryR\aoffsets\x12@\n" +
-	"\n" +
-	"watermarks\x18\x02 \x03(\v2 .pennon.StepGoal.WatermarksEntryR\n" +
-	"watermarks\x121\n" +
-	"\x05marks\x18\x03 \x03(\v2\x1b.pennon.StepGoal.MarksEntryR\x05marks\x1a:\n" +
-	"\fOffsetsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a=\n" +
-	"\x0fWatermarksEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
-	"\n" +
-	"MarksEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xbe\x02\n" +
-	"\x0ePipelineCursor\x12\x16\n" +
-	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1a\n" +
-	"\bboundary\x18\x02 \x01(\x03R\bboundary\x124\n" +
-	"\x04seen\x18\x03 \x03(\v2 .pennon.PipelineCursor.SeenEntryR\x04seen\x127\n" +
-	"\x05marks\x18\x04 \x03(\v2!.pennon.PipelineCursor.MarksEntryR\x05marks\x12\x16\n" +
-	"\x06active\x18\x05 \x01(\x03R\x06active\x1a7\n" +
-	"\tSeenEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a8\n" +
-	"\n" +
-	"MarksEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xd1\x01\n" +
-	"\vStoreBucket\x12\x1e\n" +
-	"\n" +
-	"checkpoint\x18\x01 \x01(\x03R\n" +
-	"checkpoint\x12\x1f\n" +
-	"\vstate_bytes\x18\x02 \x01(\x03R\n" +
-	"stateBytes\x12!\n" +
-	"\flogged_bytes\x18\x03 \x01(\x03R\vloggedBytes\x12!\n" +
-	"\twatermark\x18\x04 \x01(\x03H\x00R\twatermark\x88\x01\x01\x12\x10\n" +
-	"\x03due\x18\x05 \x01(\bR\x03due\x12\x1b\n" +
-	"\tlate_rows\x18\x06 \x01(\x03R\blateRowsB\f\n" +
-	"\n" +
-	"_watermark\"g\n" +
-	"\x0ePipelineCounts\x12\x17\n" +
-	"\arows_in\x18\x01 \x01(\x03R\x06rowsIn\x12\x19\n" +
-	"\brows_out\x18\x02 \x01(\x03R\arowsOut\x12!\n" +
-	"\fskipped_rows\x18\x03 \x01(\x03R\vskippedRows\"\x94\x01\n" +
-	"\x0eDefinePipeline\x12\x1a\n" +
-	"\bdatabase\x18\x01 \x01(\tR\bdatabase\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12(\n" +
-	"\x04plan\x18\x03 \x01(\v2\x14.pennon.PipelinePlanR\x04plan\x12\x0e\n" +
-	"\x02id\x18\x04 \x01(\x03R\x02id\x12\x18\n" +
-	"\aversion\x18\x05 \x01(\x03R\aversion\" \n" +
-	"\x0eSwitchPipeline\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id\"\x1e\n" +
+	"_watermark\"\xe5\x01\n" +
+	"\vStoreBucket\x12\x14\n" +
+	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\x12\x15\n" +
+	"\x03due\x18\x02 \x01(\x03H\x00R\x03due\x88\x01\x01\x12\x1b\n" +
+	"\tlate_rows\x18\x03 \x01(\x03R\blateRows\x127\n" +
+	"\x06inputs\x18\x04 \x03(\v2\x1f.pennon.StoreBucket.InputsEntryR\x06inputs\x1aK\n" +
+	"\vInputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.pennon.ActivityR\x05value:\x028\x01B\x06\n" +
+	"\x04_due\"2\n" +
+	"\bActivity\x12\x16\n" +
+	"\x06latest\x18\x01 \x01(\x03R\x06latest\x12\x0e\n" +
+	"\x02at\x18\x02 \x01(\x03R\x02at\"\xb8\x01\n" +
+	"\x0ePipelineCursor\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\x03R\x05table\x12\x18\n" +
+	"\aordinal\x18\x02 \x01(\x03R\aordinal\x12\x16\n" +
+	"\x06bucket\x18\x03 \x01(\x05R\x06bucket\x12\x16\n" +
+	"\x06tablet\x18\x04 \x01(\x03R\x06tablet\x12\x16\n" +
+	"\x06offset\x18\x05 \x01(\x03R\x06offset\x12\x1a\n" +
+	"\bboundary\x18\x06 \x01(\x03R\bboundary\x12\x12\n" +
+	"\x04goal\x18\a \x01(\x03R\x04goal\">\n" +
+	"\x0eDefinePipeline\x12,\n" +
+	"\bpipeline\x18\x01 \x01(\v2\x10.pennon.PipelineR\bpipeline\"\x1e\n" +
 	"\fDropPipeline\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"\x1f\n" +
 	"\rPausePipeline\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"4\n" +
 	"\x0eResumePipeline\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
-	"\x04skip\x18\x02 \x01(\tR\x04skip\"9\n" +
+	"\x04skip\x18\x02 \x01(\bR\x04skip\"9\n" +
 	"\x0fRestartPipeline\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
-	"\x06stream\x18\x02 \x01(\tR\x06stream\"\x0f\n" +
-	"\rTendPipelines\"5\n" +
-	"\tBeginStep\x12(\n" +
-	"\x04task\x18\x01 \x01(\v2\x14.pennon.PipelineTaskR\x04task\"W\n" +
-	"\tBegunStep\x12(\n" +
-	"\x04task\x18\x01 \x01(\v2\x14.pennon.PipelineTaskR\x04task\x12 \n" +
-	"\vtransaction\x18\x02 \x01(\x03R\vtransaction\"\xa1\x01\n" +
-	"\aEndStep\x12(\n" +
-	"\x04task\x18\x01 \x01(\v2\x14.pennon.PipelineTaskR\x04task\x12 \n" +
-	"\vtransaction\x18\x02 \x01(\x03R\vtransaction\x120\n" +
-	"\bresponse\x18\x03 \x01(\v2\x14.pennon.StepResponseR\bresponse\x12\x18\n" +
-	"\atrouble\x18\x04 \x01(\tR\atrouble\"\x8d\x04\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\"!\n" +
+	"\x0fAdvancePipeline\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\"K\n" +
+	"\tBeginStep\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x14\n" +
+	"\x05tasks\x18\x03 \x01(\x05R\x05tasks\"\xba\x01\n" +
+	"\aEndStep\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\"\n" +
+	"\ftransactions\x18\x02 \x03(\x03R\ftransactions\x122\n" +
+	"\tresponses\x18\x03 \x03(\v2\x14.pennon.StepResponseR\tresponses\x12\x18\n" +
+	"\atrouble\x18\x04 \x01(\tR\atrouble\x12\x14\n" +
+	"\x05pause\x18\x05 \x01(\bR\x05pause\x12\x17\n" +
+	"\abad_row\x18\x06 \x01(\tR\x06badRow\"\x91\x03\n" +
 	"\vStepRequest\x12&\n" +
-	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12(\n" +
-	"\x04root\x18\x02 \x01(\v2\x14.pennon.PipelineNodeR\x04root\x12\x16\n" +
-	"\x06bucket\x18\x03 \x01(\x05R\x06bucket\x12$\n" +
-	"\x04goal\x18\x04 \x01(\v2\x10.pennon.StepGoalR\x04goal\x127\n" +
-	"\x06inputs\x18\x05 \x03(\v2\x1f.pennon.StepRequest.InputsEntryR\x06inputs\x127\n" +
-	"\x06stores\x18\x06 \x03(\v2\x1f.pennon.StepRequest.StoresEntryR\x06stores\x12(\n" +
-	"\x06output\x18\a \x01(\v2\x10.pennon.LoadPlanR\x06output\x12\x12\n" +
-	"\x04skip\x18\b \x03(\tR\x04skip\x12\"\n" +
-	"\rskip_bad_rows\x18\t \x01(\bR\vskipBadRows\x1aL\n" +
-	"\vInputsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\x05R\x03key\x12'\n" +
-	"\x05value\x18\x02 \x01(\v2\x11.pennon.StepInputR\x05value:\x028\x01\x1aL\n" +
+	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12*\n" +
+	"\x05stage\x18\x02 \x01(\v2\x14.pennon.PipelineNodeR\x05stage\x12\x16\n" +
+	"\x06bucket\x18\x03 \x01(\x05R\x06bucket\x12)\n" +
+	"\x06inputs\x18\x04 \x03(\v2\x11.pennon.StepInputR\x06inputs\x127\n" +
+	"\x06stores\x18\x05 \x03(\v2\x1f.pennon.StepRequest.StoresEntryR\x06stores\x12(\n" +
+	"\x06output\x18\x06 \x01(\v2\x10.pennon.LoadPlanR\x06output\x12\x14\n" +
+	"\x05close\x18\a \x01(\tR\x05close\x12\x12\n" +
+	"\x04skip\x18\b \x03(\tR\x04skip\x12\x10\n" +
+	"\x03now\x18\t \x01(\x03R\x03now\x1aL\n" +
 	"\vStoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
-	"\x05value\x18\x02 \x01(\v2\x11.pennon.StepStoreR\x05value:\x028\x01\"\x8a\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x11.pennon.StepStoreR\x05value:\x028\x01\"\x9e\x01\n" +
 	"\tStepInput\x12.\n" +
 	"\x06cursor\x18\x01 \x01(\v2\x16.pennon.PipelineCursorR\x06cursor\x12#\n" +
 	"\x03log\x18\x02 \x01(\v2\x11.pennon.TabletCutR\x03log\x12(\n" +
-	"\x04lake\x18\x03 \x01(\v2\x14.pennon.LakeLocationR\x04lake\"\xa7\x01\n" +
-	"\tStepStore\x12+\n" +
-	"\x06bucket\x18\x01 \x01(\v2\x13.pennon.StoreBucketR\x06bucket\x12\x16\n" +
-	"\x06format\x18\x02 \x01(\x05R\x06format\x12/\n" +
+	"\x04lake\x18\x03 \x01(\v2\x14.pennon.LakeLocationR\x04lake\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xab\x01\n" +
+	"\tStepStore\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\x05R\x06format\x12!\n" +
+	"\twatermark\x18\x02 \x01(\x03H\x00R\twatermark\x88\x01\x01\x12/\n" +
 	"\tchangelog\x18\x03 \x01(\v2\x11.pennon.TabletCutR\tchangelog\x12$\n" +
-	"\x04plan\x18\x04 \x01(\v2\x10.pennon.LoadPlanR\x04plan\"\xea\x03\n" +
-	"\fStepResponse\x12+\n" +
-	"\x06writes\x18\x01 \x03(\v2\x13.pennon.TabletWriteR\x06writes\x12;\n" +
-	"\acursors\x18\x02 \x03(\v2!.pennon.StepResponse.CursorsEntryR\acursors\x12\x16\n" +
-	"\x06active\x18\x03 \x03(\x05R\x06active\x128\n" +
-	"\x06stores\x18\x04 \x03(\v2 .pennon.StepResponse.StoresEntryR\x06stores\x12!\n" +
-	"\fgoal_reached\x18\x05 \x01(\bR\vgoalReached\x12.\n" +
-	"\x06counts\x18\x06 \x01(\v2\x16.pennon.PipelineCountsR\x06counts\x12'\n" +
-	"\abad_row\x18\a \x01(\v2\x0e.pennon.BadRowR\x06badRow\x1aR\n" +
-	"\fCursorsEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\x05R\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.pennon.PipelineCursorR\x05value:\x028\x01\x1aN\n" +
+	"\x04plan\x18\x04 \x01(\v2\x10.pennon.LoadPlanR\x04planB\f\n" +
+	"\n" +
+	"_watermark\"\xfa\x03\n" +
+	"\fStepResponse\x12\x16\n" +
+	"\x06bucket\x18\x01 \x01(\x05R\x06bucket\x12+\n" +
+	"\x06writes\x18\x02 \x03(\v2\x13.pennon.TabletWriteR\x06writes\x120\n" +
+	"\acursors\x18\x03 \x03(\v2\x16.pennon.PipelineCursorR\acursors\x128\n" +
+	"\x06stores\x18\x04 \x03(\v2 .pennon.StepResponse.StoresEntryR\x06stores\x12G\n" +
+	"\vcheckpoints\x18\x05 \x03(\v2%.pennon.StepResponse.CheckpointsEntryR\vcheckpoints\x12!\n" +
+	"\fskipped_rows\x18\x06 \x01(\x03R\vskippedRows\x12\x17\n" +
+	"\abad_row\x18\a \x01(\tR\x06badRow\x12$\n" +
+	"\x0ebad_row_detail\x18\b \x01(\tR\fbadRowDetail\x1aN\n" +
 	"\vStoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.pennon.StoreBucketR\x05value:\x028\x01\"\x1e\n" +
-	"\bTableUse\x12\x12\n" +
-	"\x04user\x18\x01 \x01(\tR\x04user2G\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pennon.StoreBucketR\x05value:\x028\x01\x1a>\n" +
+	"\x10CheckpointsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"Z\n" +
+	"\vWindowEntry\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\x03R\x03end\x12#\n" +
+	"\x05group\x18\x03 \x01(\v2\r.pennon.GroupR\x05group2G\n" +
 	"\x0fPipelineService\x124\n" +
 	"\aRunStep\x12\x13.pennon.StepRequest\x1a\x14.pennon.StepResponseB(Z&github.com/pennondb/pennon/internal/pbb\x06proto3"
 
@@ -3082,134 +2432,99 @@ func file_pipeline_proto_rawDescGZIP() []byte {
 	return file_pipeline_proto_rawDescData
 }
 
-var file_pipeline_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_pipeline_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_pipeline_proto_goTypes = []any{
-	(*PipelinePlan)(nil),      // 0: pennon.PipelinePlan
-	(*TableRef)(nil),          // 1: pennon.TableRef
-	(*PipelineOptions)(nil),   // 2: pennon.PipelineOptions
-	(*PipelineStage)(nil),     // 3: pennon.PipelineStage
-	(*PipelineNode)(nil),      // 4: pennon.PipelineNode
-	(*PipelineColumn)(nil),    // 5: pennon.PipelineColumn
-	(*SourceOperator)(nil),    // 6: pennon.SourceOperator
-	(*FilterOperator)(nil),    // 7: pennon.FilterOperator
-	(*ProjectOperator)(nil),   // 8: pennon.ProjectOperator
-	(*PipelineValue)(nil),     // 9: pennon.PipelineValue
-	(*PartitionOperator)(nil), // 10: pennon.PartitionOperator
-	(*WindowOperator)(nil),    // 11: pennon.WindowOperator
-	(*WindowAggregate)(nil),   // 12: pennon.WindowAggregate
-	(*JoinOperator)(nil),      // 13: pennon.JoinOperator
-	(*JoinSide)(nil),          // 14: pennon.JoinSide
-	(*InsertOperator)(nil),    // 15: pennon.InsertOperator
-	(*Pipeline)(nil),          // 16: pennon.Pipeline
-	(*OperatorState)(nil),     // 17: pennon.OperatorState
-	(*PipelineFailure)(nil),   // 18: pennon.PipelineFailure
-	(*BadRow)(nil),            // 19: pennon.BadRow
-	(*Replacement)(nil),       // 20: pennon.Replacement
-	(*PipelineTask)(nil),      // 21: pennon.PipelineTask
-	(*StepGoal)(nil),          // 22: pennon.StepGoal
-	(*PipelineCursor)(nil),    // 23: pennon.PipelineCursor
-	(*StoreBucket)(nil),       // 24: pennon.StoreBucket
-	(*PipelineCounts)(nil),    // 25: pennon.PipelineCounts
-	(*DefinePipeline)(nil),    // 26: pennon.DefinePipeline
-	(*SwitchPipeline)(nil),    // 27: pennon.SwitchPipeline
-	(*DropPipeline)(nil),      // 28: pennon.DropPipeline
-	(*PausePipeline)(nil),     // 29: pennon.PausePipeline
-	(*ResumePipeline)(nil),    // 30: pennon.ResumePipeline
-	(*RestartPipeline)(nil),   // 31: pennon.RestartPipeline
-	(*TendPipelines)(nil),     // 32: pennon.TendPipelines
-	(*BeginStep)(nil),         // 33: pennon.BeginStep
-	(*BegunStep)(nil),         // 34: pennon.BegunStep
-	(*EndStep)(nil),           // 35: pennon.EndStep
-	(*StepRequest)(nil),       // 36: pennon.StepRequest
-	(*StepInput)(nil),         // 37: pennon.StepInput
-	(*StepStore)(nil),         // 38: pennon.StepStore
-	(*StepResponse)(nil),      // 39: pennon.StepResponse
-	(*TableUse)(nil),          // 40: pennon.TableUse
-	nil,                       // 41: pennon.Replacement.StopsEntry
-	nil,                       // 42: pennon.PipelineTask.MarksEntry
-	nil,                       // 43: pennon.StepGoal.OffsetsEntry
-	nil,                       // 44: pennon.StepGoal.WatermarksEntry
-	nil,                       // 45: pennon.StepGoal.MarksEntry
-	nil,                       // 46: pennon.PipelineCursor.SeenEntry
-	nil,                       // 47: pennon.PipelineCursor.MarksEntry
-	nil,                       // 48: pennon.StepRequest.InputsEntry
-	nil,                       // 49: pennon.StepRequest.StoresEntry
-	nil,                       // 50: pennon.StepResponse.CursorsEntry
-	nil,                       // 51: pennon.StepResponse.StoresEntry
-	(*Caller)(nil),            // 52: pennon.Caller
-	(*LoadPlan)(nil),          // 53: pennon.LoadPlan
-	(*TabletCut)(nil),         // 54: pennon.TabletCut
-	(*LakeLocation)(nil),      // 55: pennon.LakeLocation
-	(*TabletWrite)(nil),       // 56: pennon.TabletWrite
+	(*PipelineNode)(nil),      // 0: pennon.PipelineNode
+	(*SourceOperator)(nil),    // 1: pennon.SourceOperator
+	(*FilterOperator)(nil),    // 2: pennon.FilterOperator
+	(*ProjectOperator)(nil),   // 3: pennon.ProjectOperator
+	(*PipelineValue)(nil),     // 4: pennon.PipelineValue
+	(*PartitionOperator)(nil), // 5: pennon.PartitionOperator
+	(*WindowOperator)(nil),    // 6: pennon.WindowOperator
+	(*WindowAggregate)(nil),   // 7: pennon.WindowAggregate
+	(*JoinOperator)(nil),      // 8: pennon.JoinOperator
+	(*JoinSide)(nil),          // 9: pennon.JoinSide
+	(*InsertOperator)(nil),    // 10: pennon.InsertOperator
+	(*PipelineOptions)(nil),   // 11: pennon.PipelineOptions
+	(*Pipeline)(nil),          // 12: pennon.Pipeline
+	(*OperatorState)(nil),     // 13: pennon.OperatorState
+	(*StoreBucket)(nil),       // 14: pennon.StoreBucket
+	(*Activity)(nil),          // 15: pennon.Activity
+	(*PipelineCursor)(nil),    // 16: pennon.PipelineCursor
+	(*DefinePipeline)(nil),    // 17: pennon.DefinePipeline
+	(*DropPipeline)(nil),      // 18: pennon.DropPipeline
+	(*PausePipeline)(nil),     // 19: pennon.PausePipeline
+	(*ResumePipeline)(nil),    // 20: pennon.ResumePipeline
+	(*RestartPipeline)(nil),   // 21: pennon.RestartPipeline
+	(*AdvancePipeline)(nil),   // 22: pennon.AdvancePipeline
+	(*BeginStep)(nil),         // 23: pennon.BeginStep
+	(*EndStep)(nil),           // 24: pennon.EndStep
+	(*StepRequest)(nil),       // 25: pennon.StepRequest
+	(*StepInput)(nil),         // 26: pennon.StepInput
+	(*StepStore)(nil),         // 27: pennon.StepStore
+	(*StepResponse)(nil),      // 28: pennon.StepResponse
+	(*WindowEntry)(nil),       // 29: pennon.WindowEntry
+	nil,                       // 30: pennon.Pipeline.OperatorsEntry
+	nil,                       // 31: pennon.StoreBucket.InputsEntry
+	nil,                       // 32: pennon.StepRequest.StoresEntry
+	nil,                       // 33: pennon.StepResponse.StoresEntry
+	nil,                       // 34: pennon.StepResponse.CheckpointsEntry
+	(*Column)(nil),            // 35: pennon.Column
+	(*Caller)(nil),            // 36: pennon.Caller
+	(*LoadPlan)(nil),          // 37: pennon.LoadPlan
+	(*TabletCut)(nil),         // 38: pennon.TabletCut
+	(*LakeLocation)(nil),      // 39: pennon.LakeLocation
+	(*TabletWrite)(nil),       // 40: pennon.TabletWrite
+	(*Group)(nil),             // 41: pennon.Group
 }
 var file_pipeline_proto_depIdxs = []int32{
-	3,  // 0: pennon.PipelinePlan.stages:type_name -> pennon.PipelineStage
-	2,  // 1: pennon.PipelinePlan.options:type_name -> pennon.PipelineOptions
-	1,  // 2: pennon.PipelinePlan.reads:type_name -> pennon.TableRef
-	4,  // 3: pennon.PipelineStage.root:type_name -> pennon.PipelineNode
-	4,  // 4: pennon.PipelineNode.inputs:type_name -> pennon.PipelineNode
-	5,  // 5: pennon.PipelineNode.columns:type_name -> pennon.PipelineColumn
-	6,  // 6: pennon.PipelineNode.source:type_name -> pennon.SourceOperator
-	7,  // 7: pennon.PipelineNode.filter:type_name -> pennon.FilterOperator
-	8,  // 8: pennon.PipelineNode.project:type_name -> pennon.ProjectOperator
-	10, // 9: pennon.PipelineNode.partition:type_name -> pennon.PartitionOperator
-	11, // 10: pennon.PipelineNode.window:type_name -> pennon.WindowOperator
-	13, // 11: pennon.PipelineNode.join:type_name -> pennon.JoinOperator
-	15, // 12: pennon.PipelineNode.insert:type_name -> pennon.InsertOperator
-	9,  // 13: pennon.ProjectOperator.values:type_name -> pennon.PipelineValue
-	9,  // 14: pennon.WindowOperator.keys:type_name -> pennon.PipelineValue
-	12, // 15: pennon.WindowOperator.aggregates:type_name -> pennon.WindowAggregate
-	9,  // 16: pennon.WindowAggregate.argument:type_name -> pennon.PipelineValue
-	14, // 17: pennon.JoinOperator.sides:type_name -> pennon.JoinSide
-	0,  // 18: pennon.Pipeline.plan:type_name -> pennon.PipelinePlan
-	17, // 19: pennon.Pipeline.operators:type_name -> pennon.OperatorState
-	18, // 20: pennon.Pipeline.failure:type_name -> pennon.PipelineFailure
-	20, // 21: pennon.Pipeline.replacement:type_name -> pennon.Replacement
-	4,  // 22: pennon.OperatorState.node:type_name -> pennon.PipelineNode
-	1,  // 23: pennon.OperatorState.reads:type_name -> pennon.TableRef
-	19, // 24: pennon.PipelineFailure.row:type_name -> pennon.BadRow
-	0,  // 25: pennon.Replacement.plan:type_name -> pennon.PipelinePlan
-	41, // 26: pennon.Replacement.stops:type_name -> pennon.Replacement.StopsEntry
-	22, // 27: pennon.PipelineTask.goal:type_name -> pennon.StepGoal
-	42, // 28: pennon.PipelineTask.marks:type_name -> pennon.PipelineTask.MarksEntry
-	43, // 29: pennon.StepGoal.offsets:type_name -> pennon.StepGoal.OffsetsEntry
-	44, // 30: pennon.StepGoal.watermarks:type_name -> pennon.StepGoal.WatermarksEntry
-	45, // 31: pennon.StepGoal.marks:type_name -> pennon.StepGoal.MarksEntry
-	46, // 32: pennon.PipelineCursor.seen:type_name -> pennon.PipelineCursor.SeenEntry
-	47, // 33: pennon.PipelineCursor.marks:type_name -> pennon.PipelineCursor.MarksEntry
-	0,  // 34: pennon.DefinePipeline.plan:type_name -> pennon.PipelinePlan
-	21, // 35: pennon.BeginStep.task:type_name -> pennon.PipelineTask
-	21, // 36: pennon.BegunStep.task:type_name -> pennon.PipelineTask
-	21, // 37: pennon.EndStep.task:type_name -> pennon.PipelineTask
-	39, // 38: pennon.EndStep.response:type_name -> pennon.StepResponse
-	52, // 39: pennon.StepRequest.caller:type_name -> pennon.Caller
-	4,  // 40: pennon.StepRequest.root:type_name -> pennon.PipelineNode
-	22, // 41: pennon.StepRequest.goal:type_name -> pennon.StepGoal
-	48, // 42: pennon.StepRequest.inputs:type_name -> pennon.StepRequest.InputsEntry
-	49, // 43: pennon.StepRequest.stores:type_name -> pennon.StepRequest.StoresEntry
-	53, // 44: pennon.StepRequest.output:type_name -> pennon.LoadPlan
-	23, // 45: pennon.StepInput.cursor:type_name -> pennon.PipelineCursor
-	54, // 46: pennon.StepInput.log:type_name -> pennon.TabletCut
-	55, // 47: pennon.StepInput.lake:type_name -> pennon.LakeLocation
-	24, // 48: pennon.StepStore.bucket:type_name -> pennon.StoreBucket
-	54, // 49: pennon.StepStore.changelog:type_name -> pennon.TabletCut
-	53, // 50: pennon.StepStore.plan:type_name -> pennon.LoadPlan
-	56, // 51: pennon.StepResponse.writes:type_name -> pennon.TabletWrite
-	50, // 52: pennon.StepResponse.cursors:type_name -> pennon.StepResponse.CursorsEntry
-	51, // 53: pennon.StepResponse.stores:type_name -> pennon.StepResponse.StoresEntry
-	25, // 54: pennon.StepResponse.counts:type_name -> pennon.PipelineCounts
-	19, // 55: pennon.StepResponse.bad_row:type_name -> pennon.BadRow
-	37, // 56: pennon.StepRequest.InputsEntry.value:type_name -> pennon.StepInput
-	38, // 57: pennon.StepRequest.StoresEntry.value:type_name -> pennon.StepStore
-	23, // 58: pennon.StepResponse.CursorsEntry.value:type_name -> pennon.PipelineCursor
-	24, // 59: pennon.StepResponse.StoresEntry.value:type_name -> pennon.StoreBucket
-	36, // 60: pennon.PipelineService.RunStep:input_type -> pennon.StepRequest
-	39, // 61: pennon.PipelineService.RunStep:output_type -> pennon.StepResponse
-	61, // [61:62] is the sub-list for method output_type
-	60, // [60:61] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	0,  // 0: pennon.PipelineNode.inputs:type_name -> pennon.PipelineNode
+	35, // 1: pennon.PipelineNode.columns:type_name -> pennon.Column
+	1,  // 2: pennon.PipelineNode.source:type_name -> pennon.SourceOperator
+	2,  // 3: pennon.PipelineNode.filter:type_name -> pennon.FilterOperator
+	3,  // 4: pennon.PipelineNode.project:type_name -> pennon.ProjectOperator
+	5,  // 5: pennon.PipelineNode.partition:type_name -> pennon.PartitionOperator
+	6,  // 6: pennon.PipelineNode.window:type_name -> pennon.WindowOperator
+	8,  // 7: pennon.PipelineNode.join:type_name -> pennon.JoinOperator
+	10, // 8: pennon.PipelineNode.insert:type_name -> pennon.InsertOperator
+	4,  // 9: pennon.ProjectOperator.values:type_name -> pennon.PipelineValue
+	7,  // 10: pennon.WindowOperator.aggregates:type_name -> pennon.WindowAggregate
+	4,  // 11: pennon.WindowAggregate.argument:type_name -> pennon.PipelineValue
+	9,  // 12: pennon.JoinOperator.sides:type_name -> pennon.JoinSide
+	0,  // 13: pennon.Pipeline.root:type_name -> pennon.PipelineNode
+	11, // 14: pennon.Pipeline.options:type_name -> pennon.PipelineOptions
+	30, // 15: pennon.Pipeline.operators:type_name -> pennon.Pipeline.OperatorsEntry
+	16, // 16: pennon.Pipeline.cursors:type_name -> pennon.PipelineCursor
+	14, // 17: pennon.OperatorState.buckets:type_name -> pennon.StoreBucket
+	31, // 18: pennon.StoreBucket.inputs:type_name -> pennon.StoreBucket.InputsEntry
+	12, // 19: pennon.DefinePipeline.pipeline:type_name -> pennon.Pipeline
+	28, // 20: pennon.EndStep.responses:type_name -> pennon.StepResponse
+	36, // 21: pennon.StepRequest.caller:type_name -> pennon.Caller
+	0,  // 22: pennon.StepRequest.stage:type_name -> pennon.PipelineNode
+	26, // 23: pennon.StepRequest.inputs:type_name -> pennon.StepInput
+	32, // 24: pennon.StepRequest.stores:type_name -> pennon.StepRequest.StoresEntry
+	37, // 25: pennon.StepRequest.output:type_name -> pennon.LoadPlan
+	16, // 26: pennon.StepInput.cursor:type_name -> pennon.PipelineCursor
+	38, // 27: pennon.StepInput.log:type_name -> pennon.TabletCut
+	39, // 28: pennon.StepInput.lake:type_name -> pennon.LakeLocation
+	38, // 29: pennon.StepStore.changelog:type_name -> pennon.TabletCut
+	37, // 30: pennon.StepStore.plan:type_name -> pennon.LoadPlan
+	40, // 31: pennon.StepResponse.writes:type_name -> pennon.TabletWrite
+	16, // 32: pennon.StepResponse.cursors:type_name -> pennon.PipelineCursor
+	33, // 33: pennon.StepResponse.stores:type_name -> pennon.StepResponse.StoresEntry
+	34, // 34: pennon.StepResponse.checkpoints:type_name -> pennon.StepResponse.CheckpointsEntry
+	41, // 35: pennon.WindowEntry.group:type_name -> pennon.Group
+	13, // 36: pennon.Pipeline.OperatorsEntry.value:type_name -> pennon.OperatorState
+	15, // 37: pennon.StoreBucket.InputsEntry.value:type_name -> pennon.Activity
+	27, // 38: pennon.StepRequest.StoresEntry.value:type_name -> pennon.StepStore
+	14, // 39: pennon.StepResponse.StoresEntry.value:type_name -> pennon.StoreBucket
+	25, // 40: pennon.PipelineService.RunStep:input_type -> pennon.StepRequest
+	28, // 41: pennon.PipelineService.RunStep:output_type -> pennon.StepResponse
+	41, // [41:42] is the sub-list for method output_type
+	40, // [40:41] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_pipeline_proto_init() }
@@ -3219,7 +2534,9 @@ func file_pipeline_proto_init() {
 	}
 	file_backend_proto_init()
 	file_load_proto_init()
-	file_pipeline_proto_msgTypes[4].OneofWrappers = []any{
+	file_catalog_proto_init()
+	file_scan_proto_init()
+	file_pipeline_proto_msgTypes[0].OneofWrappers = []any{
 		(*PipelineNode_Source)(nil),
 		(*PipelineNode_Filter)(nil),
 		(*PipelineNode_Project)(nil),
@@ -3228,14 +2545,16 @@ func file_pipeline_proto_init() {
 		(*PipelineNode_Join)(nil),
 		(*PipelineNode_Insert)(nil),
 	}
-	file_pipeline_proto_msgTypes[24].OneofWrappers = []any{}
+	file_pipeline_proto_msgTypes[13].OneofWrappers = []any{}
+	file_pipeline_proto_msgTypes[14].OneofWrappers = []any{}
+	file_pipeline_proto_msgTypes[27].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pipeline_proto_rawDesc), len(file_pipeline_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

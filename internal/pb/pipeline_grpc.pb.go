@@ -26,7 +26,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 type PipelineServiceClient interface {
-	// RunStep reads one task's next rows and stages what they give. The leader commits.
+	// RunStep works on one bucket of one stage, and stages what that gives. The leader commits.
 	RunStep(ctx context.Context, in *StepRequest, opts ...grpc.CallOption) (*StepResponse, error)
 }
 
@@ -52,7 +52,7 @@ func (c *pipelineServiceClient) RunStep(ctx context.Context, in *StepRequest, op
 // All implementations should embed UnimplementedPipelineServiceServer
 // for forward compatibility.
 type PipelineServiceServer interface {
-	// RunStep reads one task's next rows and stages what they give. The leader commits.
+	// RunStep works on one bucket of one stage, and stages what that gives. The leader commits.
 	RunStep(context.Context, *StepRequest) (*StepResponse, error)
 }
 

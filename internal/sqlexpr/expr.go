@@ -20,10 +20,11 @@ import (
 	"github.com/pennondb/pennon/internal/schema"
 )
 
-// Expr is a scalar SQL expression over the columns of one row.
+// Expr is a scalar SQL expression over the columns of one row. It is not safe for concurrent use.
 type Expr struct {
 	root    sql.Expression
 	session sql.Session
+	engine  *sql.Context
 	// used are the columns that root reads, and positions their places in a whole row.
 	used      schema.Schema
 	positions []int
@@ -122,7 +123,10 @@ func refuseOutsideInput(node ast.SQLNode) (bool, error) {
 }
 
 func (e *Expr) context(ctx context.Context) *sql.Context {
-	return sql.NewContext(ctx, sql.WithSession(e.session))
+	if e.engine == nil || e.engine.Context != ctx {
+		e.engine = sql.NewContext(ctx, sql.WithSession(e.session))
+	}
+	return e.engine
 }
 
 // A session is costly to make, since it copies every system variable.

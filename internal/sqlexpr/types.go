@@ -47,6 +47,29 @@ func Type(t schema.Type) sql.Type {
 	return types.LongText
 }
 
+// Stored returns a column's type that holds every value of one of the engine's.
+func Stored(t sql.Type) schema.Type {
+	switch decimal, isDecimal := t.(sql.DecimalType); {
+	case t == types.Boolean:
+		return schema.Type{Kind: schema.Boolean}
+	case isDecimal:
+		return schema.Type{Kind: schema.Decimal, Precision: schema.MaxDecimalPrecision, Scale: min(int(decimal.Scale()), schema.MaxDecimalPrecision/2)}
+	case types.IsInteger(t):
+		return schema.Type{Kind: schema.BigInt}
+	case types.IsFloat(t):
+		return schema.Type{Kind: schema.Double}
+	case types.IsDateType(t):
+		return schema.Type{Kind: schema.Date}
+	case types.IsTime(t):
+		return schema.Type{Kind: schema.DateTime, Precision: schema.MaxTimePrecision}
+	case types.IsJSON(t):
+		return schema.Type{Kind: schema.JSON}
+	case types.IsBinaryType(t):
+		return schema.Type{Kind: schema.Blob}
+	}
+	return schema.Type{Kind: schema.String}
+}
+
 // Schema returns the engine's schema for a table's columns.
 func Schema(database, table string, columns schema.Schema) sql.Schema {
 	converted := make(sql.Schema, len(columns))

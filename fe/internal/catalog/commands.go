@@ -33,7 +33,7 @@ func dropDatabase(tx *state.Tx, command *pb.DropDatabase) error {
 		return err
 	}
 	for _, table := range TablesIn(tx, command.Name) {
-		remove(tx, table)
+		Remove(tx, table)
 	}
 	Databases.Delete(tx, nameKey(command.Name))
 	return nil
@@ -46,14 +46,21 @@ func createTable(tx *state.Tx, command *pb.CreateTable) (*pb.Table, error) {
 	} else if rpc.CodeOf(err) != rpc.NoSuchTable {
 		return nil, err
 	}
+	err := Place(tx, table, command.Buckets)
+	tableIDs.Put(tx, nameKey(table.Database, table.Name), &pb.Counter{Value: table.Id})
+	return table, err
+}
+
+// Place gives a table its id and its tablets. No name leads to it yet.
+func Place(tx *state.Tx, table *pb.Table, buckets int32) error {
 	backends := member.Staying(tx)
 	table.Options.Replicas = cmp.Or(table.Options.Replicas, max(1, min(defaultReplicas, int32(len(backends)))))
 	if err := checkReplication(tx, table.Options); err != nil {
-		return nil, err
+		return err
 	}
 	table.Id, table.Tablets = ObjectIDs.Add(tx, 1), nil
 	counts := ReplicaCounts(tx)
-	for bucket := range command.Buckets {
+	for bucket := range buckets {
 		tablet := &pb.Tablet{Id: ObjectIDs.Add(tx, 1), Table: table.Id, Bucket: bucket, Version: EmptyVersion}
 		for _, backend := range leastLoaded(backends, counts)[:table.Options.Replicas] {
 			tablet.Replicas = append(tablet.Replicas, &pb.Replica{Backend: backend.Id, Version: EmptyVersion, LastFailedVersion: NoGap})
@@ -62,9 +69,8 @@ func createTable(tx *state.Tx, command *pb.CreateTable) (*pb.Table, error) {
 		Tablets.Put(tx, state.ID(tablet.Id), tablet)
 		table.Tablets = append(table.Tablets, tablet.Id)
 	}
-	tableIDs.Put(tx, nameKey(table.Database, table.Name), &pb.Counter{Value: table.Id})
 	store(tx, table)
-	return table, nil
+	return nil
 }
 
 func checkReplication(r state.Reader, options *pb.TableOptions) error {
@@ -112,13 +118,13 @@ func RequestTiering(tx *state.Tx, table *pb.Table) *pb.Lake {
 func dropTable(tx *state.Tx, command *pb.DropTable) error {
 	table, err := TableByID(tx, command.Table)
 	if err == nil {
-		remove(tx, table)
+		Remove(tx, table)
 	}
 	return err
 }
 
-// remove leaves the files to the leader's loops, which delete what the catalog does not name.
-func remove(tx *state.Tx, table *pb.Table) {
+// Remove leaves the files to the leader's loops, which delete what the catalog does not name.
+func Remove(tx *state.Tx, table *pb.Table) {
 	for _, tablet := range TabletsOf(tx, table) {
 		for _, replica := range tablet.Replicas {
 			Unpublished.Delete(tx, state.ID(replica.Backend, tablet.Id))
@@ -130,7 +136,9 @@ func remove(tx *state.Tx, table *pb.Table) {
 	}
 	Lakes.Delete(tx, state.ID(table.Id))
 	Tables.Delete(tx, state.ID(table.Id))
-	tableIDs.Delete(tx, nameKey(table.Database, table.Name))
+	if !table.Hidden {
+		tableIDs.Delete(tx, nameKey(table.Database, table.Name))
+	}
 }
 
 // truncateTable makes a new table of the same definition, so that no load or
@@ -140,7 +148,7 @@ func truncateTable(tx *state.Tx, command *pb.TruncateTable) error {
 	if err != nil {
 		return err
 	}
-	remove(tx, table)
+	Remove(tx, table)
 	_, err = createTable(tx, &pb.CreateTable{Table: state.Clone(table), Buckets: int32(len(table.Tablets))})
 	return err
 }

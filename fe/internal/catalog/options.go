@@ -39,14 +39,14 @@ func optionSetters(options *pb.TableOptions) statement.Setters {
 			return statement.Integer(&options.MinLoadReplicas, 1, maxReplicas)(value)
 		},
 		"table.datalake.enabled":           statement.Boolean(&options.LakeEnabled),
-		"table.datalake.freshness":         duration(&options.FreshnessMicros, time.Second),
-		"table.datalake.version.retention": duration(&options.VersionRetentionMicros, 0),
+		"table.datalake.freshness":         Duration(&options.FreshnessMicros, time.Second),
+		"table.datalake.version.retention": Duration(&options.VersionRetentionMicros, 0),
 		"table.log.ttl": func(value string) error {
 			// Fluss spells "for ever" as 0.
 			if value == "0" {
 				value = "0s"
 			}
-			return duration(&options.LogTtlMicros, 0)(value)
+			return Duration(&options.LogTtlMicros, 0)(value)
 		},
 		"lance.batch_size": statement.Integer(&options.FragmentRows, 1, maxFragmentRows),
 	}
@@ -79,7 +79,8 @@ var (
 
 const maxDuration = 100 * 365 * day
 
-func duration(micros *int64, least time.Duration) func(string) error {
+// Duration is a setter of a length of time, such as 30s.
+func Duration(micros *int64, least time.Duration) func(string) error {
 	return func(value string) error {
 		parts := durationPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(value)))
 		for _, unit := range durationUnits {

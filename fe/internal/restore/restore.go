@@ -15,6 +15,7 @@ import (
 	"github.com/pennondb/pennon/fe/internal/indexjob"
 	"github.com/pennondb/pennon/fe/internal/load"
 	"github.com/pennondb/pennon/fe/internal/member"
+	"github.com/pennondb/pennon/fe/internal/pipeline"
 	"github.com/pennondb/pennon/fe/internal/state"
 	"github.com/pennondb/pennon/fe/internal/statement"
 	"github.com/pennondb/pennon/fe/internal/tiering"
@@ -44,6 +45,7 @@ func restore(tx *state.Tx, _ *pb.RestoreCluster) error {
 	load.Restore(tx, fresh)
 	indexjob.Restore(tx)
 	tiering.Restore(tx)
+	pipeline.Restore(tx)
 	catalog.ObjectIDs.Add(tx, fresh-lastID)
 	for table := range catalog.Tables.All(tx) {
 		table = state.Clone(table)

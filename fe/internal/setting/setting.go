@@ -31,6 +31,7 @@ var (
 	MaxConnections  = Setting{Name: "max_connections", Default: 1024, Max: math.MaxInt32}
 	DisableRepair   = Setting{Name: "disable_tablet_scheduler", Max: 1}
 	ReplaceAfter    = Setting{Name: "tablet_replace_after_seconds", Default: 300, Max: math.MaxInt32}
+	PipelineGrace   = Setting{Name: "pipeline_state_grace_seconds", Default: 24 * 3600, Max: math.MaxInt32}
 	JobsPerTable    = Setting{Name: "lance_index_job_max_unresolved_per_table", Default: 8, Max: math.MaxInt32}
 	JobsPerCatalog  = Setting{Name: "lance_index_job_max_unresolved_per_catalog", Default: 64, Max: math.MaxInt32}
 	JobsPerCluster  = Setting{Name: "lance_index_job_max_unresolved_global", Default: 256, Max: math.MaxInt32}
@@ -43,7 +44,7 @@ var (
 
 // All lists the settings.
 var All = []Setting{
-	Spread, FileCache, ConsistentHash, PushDown, UseIndexes, SplitBytes, MemoryLimit, QueryTimeout, MaxConnections, DisableRepair, ReplaceAfter,
+	Spread, FileCache, ConsistentHash, PushDown, UseIndexes, SplitBytes, MemoryLimit, QueryTimeout, MaxConnections, DisableRepair, ReplaceAfter, PipelineGrace,
 	JobsPerTable, JobsPerCatalog, JobsPerCluster, JobsPerBackend, JobRetention, JobAutoResolve, JobRESTTimeout, LocalFileWrites,
 }
 

@@ -48,7 +48,7 @@ func loadAgainst(t *testing.T, content string, retryFor time.Duration, replies .
 	var printed strings.Builder
 	l := &loader{
 		Config: Config{Table: Table{"d", "t"}, Files: []string{path}, RetryFor: retryFor, Out: &printed, Err: io.Discard, Progress: true},
-		client: newClient(), endpoints: []string{frontend.Listener.Addr().String()}, columns: schematest.Parse("id INT"),
+		client: newClient(nil), endpoints: []string{frontend.Listener.Addr().String()}, columns: schematest.Parse("id INT"),
 	}
 	err = l.loadFile(t.Context(), path)
 	frontend.Close()

@@ -1,0 +1,133 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/pennondb/pennon/internal/batch"
+	"github.com/pennondb/pennon/internal/lake"
+	"github.com/pennondb/pennon/internal/pb"
+	"github.com/pennondb/pennon/internal/schema"
+	"github.com/pennondb/pennon/lance"
+)
+
+// A step stops after about this much of each input, which bounds its memory.
+const (
+	stepRows  = 200_000
+	stepBytes = 32 << 20
+)
+
+var errEnough = errors.New("the step has read enough")
+
+// reader feeds a leaf's rows to its consumer, and moves its cursor.
+type reader struct {
+	*task
+	*pb.StepInput
+	columns     schema.Schema
+	emit        consumer
+	rows, bytes int64
+}
+
+func (r *reader) read() (err error) {
+	if c := r.Cursor; c.Offset < c.Boundary {
+		err = r.readLake()
+	} else if c.Offset < c.Goal {
+		err = r.readLog()
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+// feed takes rows with the offsets that offsetOf gives. committed stands in where they have no commit time of their own.
+func (r *reader) feed(b arrow.RecordBatch, committed any, offsetOf func(int) int64) error {
+	b = batch.Pick(b, r.columns.Arrow())
+	current := row{values: make([]any, len(r.columns)), origin: origin{place: fmt.Sprintf("%s, bucket %d", r.Name, r.Bucket)}}
+	for i := range int(b.NumRows()) {
+		for k, column := range r.columns {
+			current.values[k] = schema.Value(column.Type, b.Column(k), i)
+		}
+		if current.offset = offsetOf(i); current.values[0] == nil {
+			current.values[0] = committed
+		}
+		if err := r.emit(current); err != nil {
+			return err
+		}
+	}
+	r.rows, r.bytes = r.rows+b.NumRows(), r.bytes+batch.Size(b)
+	return r.ctx.Err()
+}
+
+func (r *reader) readLog() error {
+	c := r.Cursor
+	at := c.Boundary
+	return r.service.Replicas.ReadCut(r.ctx, r.Caller, r.Log, c.Boundary, c.Goal, func(chunk *pb.LogChunk) error {
+		if r.rows >= stepRows || r.bytes >= stepBytes {
+			return errEnough
+		}
+		first := at
+		// An earlier step stopped at the end of a frame within this version.
+		if at += chunk.Frame.Rows; at <= c.Offset {
+			return nil
+		}
+		if c.Offset = at; at == chunk.Version.FirstOffset+chunk.Version.Digest.Rows {
+			c.Boundary = at
+		}
+		b, err := batch.Decode(chunk.Frame.Arrow)
+		if err != nil {
+			return err
+		}
+		return r.feed(b, time.UnixMicro(chunk.Version.Time).UTC(), func(i int) int64 { return first + int64(i) })
+	})
+}
+
+// readLake reads rows that the log had given up before the pipeline began.
+func (r *reader) readLake() error {
+	c := r.Cursor
+	dataset, err := r.service.Datasets.Latest(r.ctx, r.Lake)
+	if err != nil {
+		return err
+	}
+	if tiered, err := lake.Offsets(dataset, lake.OwnerOf(r.Caller, c.Table)); err != nil || tiered[c.Bucket] < c.Boundary {
+		return errors.Join(err, fmt.Errorf("the dataset of %s lacks the rows before its log", r.Name))
+	}
+	end, addresses := min(c.Boundary, c.Offset+stepRows), map[int64]uint64{}
+	for b, err := range dataset.Scan(r.ctx, lance.ScanOptions{Columns: []string{lake.BucketColumn, lake.OffsetColumn}, WithRowAddress: true}) {
+		if err != nil {
+			return err
+		}
+		for i, offset := range b.Column(1).(*array.Int64).Int64Values() {
+			if b.Column(0).(*array.Int32).Value(i) == c.Bucket && offset >= c.Offset && offset < end {
+				addresses[offset] = b.Column(2).(*array.Uint64).Value(i)
+			}
+		}
+	}
+	names := slices.DeleteFunc(r.columns.Names(), func(name string) bool { return !dataset.Schema().HasField(name) })
+	for offsets := slices.Sorted(maps.Keys(addresses)); len(offsets) > 0; {
+		if r.bytes >= stepBytes {
+			return errEnough
+		}
+		// Wide rows are taken a few at a time.
+		wanted := make([]uint64, min(int64(len(offsets)), 1+batch.TargetBytes*r.rows/max(1, r.bytes)))
+		for i := range wanted {
+			wanted[i] = addresses[offsets[i]]
+		}
+		b, err := dataset.Take(r.ctx, wanted, names)
+		if err == nil {
+			err = r.feed(b, nil, func(i int) int64 { return offsets[i] })
+		}
+		if err != nil {
+			return err
+		}
+		c.Offset, offsets = offsets[len(wanted)-1]+1, offsets[len(wanted):]
+	}
+	c.Offset = end
+	return nil
+}
