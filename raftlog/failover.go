@@ -74,17 +74,48 @@ func (l *Log) addressOf(id string) string {
 	return ""
 }
 
-// standForElection lets survivors stand one after another, so that they do not
-// split the vote, and one whose log is too short gives way to the next.
-func (l *Log) standForElection(dead string) {
-	survivors := slices.DeleteFunc(l.Peers(), func(p Peer) bool { return p.ID == dead || p.Learner })
+// turn lets survivors stand one after another, so that they do not split
+// the vote, and one whose log is too short gives way to the next.
+func (l *Log) turn(lost string) (delay time.Duration, votes bool) {
+	survivors := slices.DeleteFunc(l.Peers(), func(p Peer) bool { return p.ID == lost || p.Learner })
 	rank := slices.IndexFunc(survivors, func(p Peer) bool { return p.ID == l.config.ID })
+	return time.Duration(rank) * l.config.Timeout / 6, rank >= 0
+}
+
+// watchSilence makes Raft notice a silent leader after one Timeout. By itself it
+// looks only at random moments, which takes up to three.
+func (l *Log) watchSilence() {
+	tick := time.NewTicker(l.config.Timeout / 12)
+	defer tick.Stop()
+	// Only silence that this process was awake for counts: after a stall of its own, heartbeats may be waiting.
+	for silent, heard := time.Duration(0), l.raft.LastContact(); ; {
+		select {
+		case <-tick.C:
+		case <-l.closing:
+			return
+		}
+		leader, _ := l.Leader()
+		if silent += l.config.Timeout / 12; leader == "" || leader == l.config.ID || !heard.Equal(l.raft.LastContact()) {
+			silent, heard = 0, l.raft.LastContact()
+		} else if delay, votes := l.turn(leader); votes && silent >= l.config.Timeout+delay {
+			// Lowering the timeout is the one way to have Raft look at once. It then holds a pre-vote as usual.
+			settings := l.raft.ReloadableConfig()
+			for _, timeout := range []time.Duration{l.config.Timeout + 1, l.config.Timeout} {
+				settings.HeartbeatTimeout, settings.ElectionTimeout = timeout, timeout
+				_ = l.raft.ReloadConfig(settings) // both are valid
+			}
+		}
+	}
+}
+
+func (l *Log) standForElection(dead string) {
+	delay, votes := l.turn(dead)
 	select {
-	case <-time.After(time.Duration(rank) * l.config.Timeout / 6):
+	case <-time.After(delay):
 	case <-l.closing:
 		return
 	}
-	if leader, _ := l.Leader(); rank < 0 || l.raft.State() != raft.Follower || leader != "" && leader != dead {
+	if leader, _ := l.Leader(); !votes || l.raft.State() != raft.Follower || leader != "" && leader != dead {
 		return
 	}
 	l.config.Logger.Info("the leader's process is gone; standing for election")

@@ -60,8 +60,7 @@ type Config struct {
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 	// Resolve gives a peer's current address, if it is known. It may be nil.
 	Resolve func(id string) (address string, ok bool)
-	// Timeout is how long a silent leader keeps office. The default is 600 ms, with which
-	// an election begins within three times that.
+	// Timeout is how long a silent leader keeps office. The default is 600 ms.
 	Timeout time.Duration
 	// SnapshotEvery is the number of entries between snapshots, and the number
 	// kept behind one. The default is 16384.
@@ -128,6 +127,7 @@ func Open(config Config, machine StateMachine) (*Log, error) {
 	l.running.Go(l.commitProposals)
 	l.running.Go(l.observeLeader)
 	l.running.Go(l.watchLeaderProcess)
+	l.running.Go(l.watchSilence)
 	return l, nil
 }
 

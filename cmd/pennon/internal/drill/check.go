@@ -66,7 +66,12 @@ type evidence struct {
 	dispatches  map[string]int
 	heldSlots   []string
 	healedAt    time.Duration
+	// streamed is the pipeline's output by window, and batched the same sums by a query.
+	streamed, batched map[string][]sum
+	lateRows          int
 }
+
+type sum struct{ rows, ids int }
 
 type check struct {
 	name  string
@@ -78,6 +83,7 @@ var checks = []check{
 	{"linearizable metadata", linearizable}, {"no stale read", noStaleRead},
 	{"equal frontends", equalFrontends}, {"equal replicas", equalReplicas}, {"each row in Lance once", lakeComplete},
 	{"no job dispatched twice", dispatchedOnce}, {"no slot leaked", slotsFree}, {"progress after healing", progressed},
+	{"pipeline equals its batch query", pipelineExact},
 }
 
 func rowsKept(e *evidence) error {
@@ -193,6 +199,25 @@ func dispatchedOnce(e *evidence) error {
 func slotsFree(e *evidence) error {
 	if len(e.heldSlots) > 0 {
 		return fmt.Errorf("jobs %v still hold slots", e.heldSlots)
+	}
+	return nil
+}
+
+// pipelineExact lets the output lack just as many rows as the pipeline has reported late.
+func pipelineExact(e *evidence) error {
+	missing := 0
+	for _, want := range e.batched {
+		missing += want[0].rows
+	}
+	for window, got := range e.streamed {
+		want := e.batched[window]
+		if len(got) != len(want) || got[0] != want[0] && got[0].rows >= want[0].rows {
+			return fmt.Errorf("window %s has the counts and sums %v, and a query gives %v", window, got, want)
+		}
+		missing -= got[0].rows
+	}
+	if missing != e.lateRows {
+		return fmt.Errorf("%d rows are in no window, and %d were late", missing, e.lateRows)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ func sound() *evidence {
 		rows: map[int]int{0: 1, 2: 1, 3: 1}, lakeRows: map[int]int{0: 1, 2: 1, 3: 1}, lakePlaces: map[[2]int64]int{{0, 0}: 1, {0, 1}: 1, {1, 0}: 1},
 		stateHashes: map[string]string{"fe1": "a", "fe2": "a"}, checksums: map[string][]string{"7": {"b", "b"}},
 		dispatches: map[string]int{"1": 1}, healedAt: 9,
+		streamed: map[string][]sum{"a": {{2, 5}}, "b": {{1, 7}}}, batched: map[string][]sum{"a": {{2, 5}}, "b": {{2, 9}}}, lateRows: 1,
 	}
 }
 
@@ -33,6 +34,10 @@ func TestEachCheckFailsOnAHistoryThatViolatesIt(t *testing.T) {
 		"no job dispatched twice": {func(e *evidence) { e.dispatches["1"]++ }},
 		"no slot leaked":          {func(e *evidence) { e.heldSlots = []string{"1"} }},
 		"progress after healing":  {func(e *evidence) { e.healedAt = 11 }},
+		"pipeline equals its batch query": {
+			func(e *evidence) { delete(e.streamed, "a") }, func(e *evidence) { e.streamed["a"] = []sum{{2, 5}, {2, 5}} },
+			func(e *evidence) { e.streamed["a"][0].ids++ }, func(e *evidence) { e.streamed["c"] = []sum{{0, 0}} },
+		},
 	}
 	for _, c := range checks {
 		if err := c.judge(sound()); err != nil || len(violations[c.name]) == 0 {

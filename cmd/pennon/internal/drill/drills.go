@@ -37,6 +37,7 @@ var All = []Drill{
 	{"store-loses-replies", "the object store writes, and then hangs up", func(w *world) { w.afflict("s3", pause.LostReplies); w.endure(5 * time.Second) }},
 	{"disk-full", "one backend's disk is full", func(w *world) { w.afflict(w.anyBackend(), pause.DiskFull); w.awaitWrites(100) }},
 	{"corrupt-replica", "overwrite bytes in one backend's tablet files", corruptReplica},
+	{"pipeline", "kill backends and the leader at random under a pipeline", pipelineKills},
 }
 
 var backends = []string{"be1", "be2", "be3"}
@@ -186,6 +187,24 @@ func tieringFailover(w *world) {
 		w.failOver()
 		// A backend that is held wakes only after its successor has committed.
 		w.sql("ADMIN TIER TABLE drill.events")
+		w.heal()
+	}
+}
+
+func pipelineKills(w *world) {
+	for range 6 {
+		switch w.random.IntN(4) {
+		case 0:
+			w.kill(w.leader())
+		case 1:
+			w.kill(w.anyBackend())
+		case 2:
+			w.kill(w.holdAt("pipeline.staged"))
+		default:
+			w.holdAt("pipeline.staged")
+			w.kill(w.leader())
+		}
+		w.progress()
 		w.heal()
 	}
 }

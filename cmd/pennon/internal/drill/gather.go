@@ -50,6 +50,30 @@ func (w *world) gather() {
 			w.dispatches[match[1]]++
 		}
 	}
+	w.gatherSums()
+}
+
+// gatherSums comes last, since it adds a row whose time closes every window.
+func (w *world) gatherSums() {
+	read := func(statement string) map[string][]sum {
+		sums := map[string][]sum{}
+		for _, row := range w.sql(statement) {
+			rows, _ := strconv.Atoi(row["n"]) // what is no number differs from the other side
+			ids, _ := strconv.Atoi(row["total"])
+			window := row["kind"] + "/" + row["w"]
+			sums[window] = append(sums[window], sum{rows, ids})
+		}
+		return sums
+	}
+	w.batched = read("SELECT kind, id DIV 100 AS w, COUNT(*) AS n, SUM(id) AS total FROM drill.events GROUP BY kind, w")
+	w.sql("INSERT INTO drill.events VALUES (1000000000, 0)")
+	w.settle(func() error {
+		w.streamed = read("SELECT kind, UNIX_TIMESTAMP(window_start) DIV 100 AS w, n, total FROM drill.sums")
+		for _, pipeline := range w.sql("SHOW PIPELINES") {
+			w.lateRows, _ = strconv.Atoi(pipeline["LateRows"]) // as above
+		}
+		return pipelineExact(&w.evidence)
+	})
 }
 
 // settle gives what converges the time to. If it never does, its check says so.

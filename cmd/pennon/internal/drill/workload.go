@@ -14,6 +14,12 @@ var setUp = []string{
 	// Short lives keep tiering, trimming, compaction and cleanup busy throughout.
 	`CREATE TABLE drill.events (id BIGINT NOT NULL, kind INT) DISTRIBUTED BY HASH(id) BUCKETS 2
 	 PROPERTIES ("table.datalake.freshness"="1s", "table.log.ttl"="3s", "table.datalake.version.retention"="2s")`,
+	`CREATE TABLE drill.sums (kind INT, window_start DATETIME, n BIGINT, total BIGINT) DISTRIBUTED BY RANDOM BUCKETS 1 PROPERTIES ("table.datalake.enabled"="false")`,
+	// A row's id is its time in seconds.
+	`CREATE PIPELINE drill.summing PROPERTIES ("stream_retention"="2s") AS FROM drill.events
+	 |> SELECT id, kind, CAST(FROM_UNIXTIME(id) AS DATETIME) AS ts |> PARTITION BY kind BUCKETS 2 ID 'by-kind'
+	 |> WINDOW TUMBLE(ts, INTERVAL 100 SECOND) ALLOWED LATENESS INTERVAL 300 SECOND AGGREGATE COUNT(*) AS n, SUM(id) AS total GROUP BY kind ID 'sums'
+	 |> INSERT INTO drill.sums`,
 }
 
 // workload is the clients of every frontend, and what they have seen.

@@ -1,0 +1,85 @@
+// Package statetest gives tests a replicated state without Raft, and a clock that only they move.
+package statetest
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pennondb/pennon/fe/internal/state"
+)
+
+// Log implements state.Log. Each command is committed at once.
+type Log struct {
+	t        testing.TB
+	handlers [][]state.Handler
+
+	mu      sync.Mutex
+	machine *state.Machine
+	now     time.Time
+}
+
+// New returns an empty state that knows some commands.
+func New(t testing.TB, handlers ...[]state.Handler) *Log {
+	return &Log{t: t, handlers: handlers, machine: state.NewMachine(handlers...), now: time.Unix(2e9, 0)}
+}
+
+// Current implements state.Log.
+func (l *Log) Current() *state.View {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.machine.View()
+}
+
+// Fresh implements state.Log.
+func (l *Log) Fresh(context.Context) (*state.View, error) { return l.Current(), nil }
+
+// Propose implements state.Log.
+func (l *Log) Propose(ctx context.Context, command proto.Message) (proto.Message, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return l.machine.Run(command, l.now)
+}
+
+// Do applies commands, all of which must succeed.
+func (l *Log) Do(commands ...proto.Message) {
+	l.t.Helper()
+	for _, command := range commands {
+		if _, err := l.Propose(context.Background(), command); err != nil {
+			l.t.Fatalf("%T: %v", command, err)
+		}
+	}
+}
+
+// Now returns the time that commands get.
+func (l *Log) Now() time.Time { return l.Advance(0) }
+
+// Advance moves that time.
+func (l *Log) Advance(d time.Duration) time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.now = l.now.Add(d)
+	return l.now
+}
+
+// Reopen goes on with a new machine that has only a snapshot, as a fresh follower does.
+func (l *Log) Reopen() {
+	l.t.Helper()
+	var snapshot bytes.Buffer
+	if err := l.Current().Save(&snapshot); err != nil {
+		l.t.Fatal(err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.machine = state.NewMachine(l.handlers...)
+	if err := l.machine.Restore(&snapshot); err != nil {
+		l.t.Fatal(err)
+	}
+}
