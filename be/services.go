@@ -61,7 +61,7 @@ func openBackend(config Config, dir *datadir.Dir, pool *rpc.Pool, log *slog.Logg
 		return nil, err
 	}
 	b.replicas = &replica.Service{
-		Store: tablets, Fence: fence.New(dir.Identity, dir.Save), Log: log,
+		Store: tablets, Fence: fence.New(dir.Identity, dir.Save, log), Log: log,
 		Node: dir.Identity.Node, Incarnation: strconv.FormatInt(b.started.UnixMicro(), 10),
 		Dial: func(other *pb.Backend) pb.BackendServiceClient {
 			return pb.NewBackendServiceClient(pool.Conn(other.Rpc))

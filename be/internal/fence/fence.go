@@ -3,6 +3,7 @@ package fence
 
 import (
 	"cmp"
+	"log/slog"
 	"sync"
 
 	"github.com/pennondb/pennon/internal/datadir"
@@ -12,15 +13,17 @@ import (
 
 // Fence remembers the backend's cluster and the newest leader that it has heard.
 type Fence struct {
-	save func(datadir.Identity) error
+	save   func(datadir.Identity) error
+	log    *slog.Logger
+	warned sync.Once
 
 	mu       sync.Mutex
 	identity datadir.Identity
 }
 
 // New starts from a stored identity, and calls save before it acts on a newer one.
-func New(identity datadir.Identity, save func(datadir.Identity) error) *Fence {
-	return &Fence{identity: identity, save: save}
+func New(identity datadir.Identity, save func(datadir.Identity) error, log *slog.Logger) *Fence {
+	return &Fence{identity: identity, save: save, log: log}
 }
 
 // Admit returns an rpc.Fenced error for a request that must not run.
@@ -28,6 +31,9 @@ func (f *Fence) Admit(caller *pb.Caller) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	next, err := admit(f.identity, caller)
+	if err != nil && caller.GetTargetNode() == f.identity.Node && caller.GetCluster() != f.identity.Cluster {
+		f.warned.Do(func() { f.log.Error("--join leads to another cluster than this data folder's", "error", err) })
+	}
 	if err != nil || next == f.identity {
 		return err
 	}

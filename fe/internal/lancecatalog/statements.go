@@ -168,7 +168,7 @@ func runRefresh(call *statement.Call, s *refreshSyntax) error {
 }
 
 type showAllSyntax struct {
-	_ struct{} `parser:"'SHOW' 'CATALOGS'"`
+	Show bool `parser:"@'SHOW' 'CATALOGS'"`
 }
 
 func runShowAll(call *statement.Call, _ *showAllSyntax) (statement.Rows, error) {

@@ -79,7 +79,7 @@ func Contains(t testing.TB, text any, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(fmt.Sprint(text), part) {
-			t.Fatalf("%q is missing from: %.3000v", part, text)
+			t.Fatalf("%q is missing from: %.3000s", part, fmt.Sprint(text))
 		}
 	}
 }

@@ -1,0 +1,72 @@
+CREATE DATABASE other
+DROP DATABASE secret
+SHOW DATABASES
+SHOW DATABASES FROM hidden
+USE secret
+CREATE TABLE secret.other (id INT)
+ALTER TABLE secret.t ADD COLUMN c INT
+TRUNCATE TABLE secret.t
+DROP TABLE secret.t
+SHOW TABLES FROM secret
+SHOW FULL TABLES FROM secret
+SHOW TABLES FROM hidden.default
+SHOW CREATE TABLE secret.t
+SHOW COLUMNS FROM secret.t
+DESCRIBE secret.t
+INSERT INTO secret.t VALUES (2, '[1]')
+INSERT INTO secret.t SELECT 2, '[1]'
+LOAD DATA LOCAL INFILE 'x' INTO TABLE secret.t
+SELECT * FROM secret.t
+SELECT * FROM secret.t$lake
+SELECT (SELECT COUNT(*) FROM secret.t)
+SELECT * FROM hidden.default.t
+SELECT * FROM information_schema.tables
+SELECT * FROM information_schema.columns
+SELECT * FROM information_schema.schemata
+SELECT * FROM information_schema.processlist
+SELECT * FROM vector_search("table"="secret.t", "column"="v", "query_vector"="[1]")
+SELECT * FROM s3("uri"="s3://lake/secret/*", "format"="csv")
+SELECT * FROM local("file_path"="*", "format"="csv")
+SELECT LOAD_FILE('/etc/passwd')
+SELECT 1 INTO OUTFILE 'out'
+EXPLAIN SELECT * FROM secret.t
+SHOW SPLITS
+SHOW PROCESSLIST
+ADMIN TIER TABLE secret.t
+ADMIN COMPACT TABLE secret.t
+ADMIN CHECK TABLE secret.t
+SHOW TIERING
+CREATE INDEX j ON secret.t (id) USING BTREE
+DROP INDEX i ON secret.t
+SHOW INDEX FROM secret.t
+SHOW BUILD INDEX
+CANCEL BUILD INDEX ON secret.t
+RESOLVE LANCE INDEX JOB 1 COMMENT 'x'
+CREATE CATALOG other PROPERTIES ("type"="lance", "warehouse"="file:///")
+ALTER CATALOG hidden RENAME TO other
+REFRESH CATALOG hidden
+DROP CATALOG hidden
+SHOW CATALOGS
+SHOW CATALOG hidden
+SHOW CREATE CATALOG hidden
+CREATE PIPELINE secret.other AS FROM secret.t |> INSERT INTO secret.copy
+EXPLAIN CREATE OR REPLACE PIPELINE secret.p AS FROM secret.t |> INSERT INTO secret.copy
+PAUSE PIPELINE secret.p
+SHOW PIPELINES
+SHOW OPERATORS FROM secret.p
+SHOW TABLET HEALTH
+SHOW TABLETS FROM secret.t
+SHOW REPLICA STATUS FROM secret.t
+SHOW FRONTENDS
+SHOW BACKENDS
+ALTER SYSTEM ADD FRONTEND 'fe1'
+ALTER SYSTEM DROP FRONTEND 'fe1'
+ALTER SYSTEM TRANSFER LEADER
+ALTER SYSTEM DECOMMISSION BACKEND 'be1'
+CREATE USER other
+ALTER USER root IDENTIFIED BY 'x'
+DROP USER root
+GRANT ADMIN ON *.* TO nobody
+SHOW GRANTS FOR root
+SET GLOBAL query_timeout = 1
+UNSET GLOBAL VARIABLE ALL
