@@ -11,7 +11,7 @@ export PENNON_WEED := $(TOOLS)/seaweedfs/bin/weed
 JDBC_VERSION := 9.1.0
 export PENNON_JDBC := $(TOOLS)/mysql-connector-j-$(JDBC_VERSION).jar
 
-.PHONY: build demo test race lint interop generate
+.PHONY: build demo test race lint interop bench dist generate
 
 build:
 	go build -tags $(TAGS) -o bin/pennon ./cmd/pennon
@@ -35,11 +35,20 @@ lint: $(TOOLS)/golangci-lint
 interop: build $(VENV)/.installed $(PENNON_WEED) $(PENNON_JDBC)
 	go test -tags $(TAGS),interop -count=1 -timeout 15m ./integration/interop/...
 
+dist:
+	for platform in linux-amd64 linux-arm64 darwin-amd64 darwin-arm64; do \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -tags $(TAGS) -trimpath -ldflags='-s -w' -o dist/pennon-$$platform/pennon ./cmd/pennon && \
+		cp -R LICENSE README.md docs deploy dist/pennon-$$platform && cp cmd/pennon/internal/demo/fashion/LICENSE dist/pennon-$$platform/LICENSE.fashion-mnist && \
+		tar -C dist -czf dist/pennon-$$platform.tar.gz pennon-$$platform && rm -r dist/pennon-$$platform || exit 1; \
+	done
+
 # Needs protoc and its standard .proto files.
 generate:
 	GOBIN=$(TOOLS) go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 	GOBIN=$(TOOLS) go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
-	PATH=$(TOOLS):$$PATH go generate ./internal/pb ./lance/...
+	PATH=$(TOOLS):$$PATH go generate ./lance/...
+	cd internal/pb && PATH=$(TOOLS):$$PATH protoc --go_out=. --go_opt=paths=source_relative \
+		--go-grpc_out=. --go-grpc_opt=paths=source_relative,require_unimplemented_servers=false *.proto
 
 $(VENV)/.installed: integration/interop/requirements.txt
 	$(PYTHON) -m venv $(VENV)

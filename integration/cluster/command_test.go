@@ -90,6 +90,13 @@ func TestLoadTakesRealFilesAndRefusesBrokenOnesWhole(t *testing.T) {
 	db.Want("2030-12-31;2030-02-01", "SELECT day FROM t WHERE id < 2 ORDER BY id")
 }
 
+func TestTheShellShowsWarnings(t *testing.T) {
+	c, _, name := share(t)
+	writeFile(t, filepath.Join(c.Info().WarehouseDir, name+".csv"), "id;price\n1;1,5\n2;20\n")
+	contains(t, succeed(t, "sql", "--addr", c.Node("fe1").MySQL, "-e", `SELECT SUM(id) FROM s3("uri"="s3://lake/`+name+`.csv", "format"="csv_with_names", `+c.S3Properties()+")"),
+		`Warning: column price is read as text, not as numbers, because of the value "1,5"`)
+}
+
 func TestAShortSetOfDrills(t *testing.T) {
 	t.Parallel()
 	report := filepath.Join(t.TempDir(), "drills.json")

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -77,5 +78,6 @@ func (c csvRows) isBlank(record Record) bool {
 	if c.opts.MySQL && len(c.fields) == 1 {
 		return false // that is how MySQL writes an empty string
 	}
-	return len(record.Fields) == 1 && record.Fields[0] != nil && len(record.Fields[0]) == 0 && !record.Quoted[0]
+	return len(record.Fields) == 1 && record.Fields[0] != nil && !record.Quoted[0] &&
+		(len(record.Fields[0]) == 0 || len(c.fields) > 1 && len(bytes.TrimSpace(record.Fields[0])) == 0)
 }

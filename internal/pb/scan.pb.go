@@ -732,7 +732,8 @@ type ListFilesResponse struct {
 	// Without their FileSet.
 	Splits []*FileSplit `protobuf:"bytes,2,rep,name=splits,proto3" json:"splits,omitempty"`
 	// As given, or else as the first file has it.
-	ColumnSeparator string `protobuf:"bytes,3,opt,name=column_separator,json=columnSeparator,proto3" json:"column_separator,omitempty"`
+	ColumnSeparator string   `protobuf:"bytes,3,opt,name=column_separator,json=columnSeparator,proto3" json:"column_separator,omitempty"`
+	Warnings        []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -786,6 +787,13 @@ func (x *ListFilesResponse) GetColumnSeparator() string {
 		return x.ColumnSeparator
 	}
 	return ""
+}
+
+func (x *ListFilesResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 type VectorSearch struct {
@@ -1780,11 +1788,12 @@ const file_scan_proto_rawDesc = "" +
 	"\x06caller\x18\x01 \x01(\v2\x0e.pennon.CallerR\x06caller\x12%\n" +
 	"\x05files\x18\x02 \x01(\v2\x0f.pennon.FileSetR\x05files\x12\x1f\n" +
 	"\vsplit_bytes\x18\x03 \x01(\x03R\n" +
-	"splitBytes\"\x93\x01\n" +
+	"splitBytes\"\xaf\x01\n" +
 	"\x11ListFilesResponse\x12(\n" +
 	"\acolumns\x18\x01 \x03(\v2\x0e.pennon.ColumnR\acolumns\x12)\n" +
 	"\x06splits\x18\x02 \x03(\v2\x11.pennon.FileSplitR\x06splits\x12)\n" +
-	"\x10column_separator\x18\x03 \x01(\tR\x0fcolumnSeparator\"\xe4\x01\n" +
+	"\x10column_separator\x18\x03 \x01(\tR\x0fcolumnSeparator\x12\x1a\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\"\xe4\x01\n" +
 	"\fVectorSearch\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\x05R\x06column\x12\x16\n" +
 	"\x06vector\x18\x02 \x03(\x02R\x06vector\x12\x13\n" +

@@ -141,10 +141,12 @@ func inspect(f *file, set *pb.FileSet) (_ *pb.ListFilesResponse, divisible bool,
 		columns, err = parquetColumns(f)
 		divisible = true
 	} else {
-		columns, response.ColumnSeparator, divisible, err = inspectText(f, set)
+		columns, divisible, err = inspectText(f, set, response)
 	}
 	if len(set.Columns) == 0 || set.Format == "parquet" {
 		response.Columns = pb.Columns(columns)
+	} else {
+		response.Warnings = nil
 	}
 	return response, divisible, err
 }

@@ -75,7 +75,11 @@ func settle(columns schema.Schema, err error) (schema.Schema, error) {
 	return columns, err
 }
 
-func inferCSV(records ingest.Records, hasHeader bool) (columns schema.Schema, _ error) {
+var numberLike = regexp.MustCompile(`^[\s($€£−-]*[\p{Nd}.,\s\x{a0}\x{202f}]*\p{Nd}[\s)%-]*$`)
+
+// inferCSV warns of a column that is text although it is mostly numbers, since SQL would add those up wrongly.
+func inferCSV(records ingest.Records, hasHeader bool) (columns schema.Schema, warnings []string, _ error) {
+	numbersAhead, culprits := map[int]int{}, map[int]string{}
 	err := sample(records, func(record ingest.Record) error {
 		if columns == nil {
 			header := record
@@ -90,11 +94,24 @@ func inferCSV(records ingest.Records, hasHeader bool) (columns schema.Schema, _ 
 			}
 		}
 		for i, field := range record.Fields[:min(len(columns), len(record.Fields))] {
-			columns[i].Type.Kind = widen(columns[i].Type.Kind, field)
+			if columns[i].Type.Kind = widen(columns[i].Type.Kind, field); columns[i].Type.Kind == schema.String && culprits[i] == "" {
+				culprits[i] = string(field)
+			}
+			if numberLike.Match(field) {
+				numbersAhead[i]++
+			} else if len(field) > 0 {
+				numbersAhead[i]--
+			}
 		}
 		return nil
 	})
-	return settle(columns, err)
+	for i, column := range columns {
+		if culprits[i] != "" && numbersAhead[i] > 0 {
+			warnings = append(warnings, fmt.Sprintf("column %s is read as text, not as numbers, because of the value %.40q; pennon load takes more spellings of numbers", column.Name, culprits[i]))
+		}
+	}
+	columns, err = settle(columns, err)
+	return columns, warnings, err
 }
 
 func inferJSON(records ingest.Records) (columns schema.Schema, _ error) {

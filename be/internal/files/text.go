@@ -145,14 +145,14 @@ func readText(ctx context.Context, f *file, split *pb.FileSplit, columns schema.
 }
 
 // inspectText reads the front of a file. It is divisible if nothing there suggests that a row can span lines.
-func inspectText(f *file, set *pb.FileSet) (columns schema.Schema, separator string, divisible bool, _ error) {
+func inspectText(f *file, set *pb.FileSet, response *pb.ListFilesResponse) (columns schema.Schema, divisible bool, _ error) {
 	options, err := textOptions(set, f.Path)
 	if err != nil {
-		return nil, "", false, err
+		return nil, false, err
 	}
 	decoded, err := f.content(options)
 	if err != nil {
-		return nil, "", false, err
+		return nil, false, err
 	}
 	content := bufio.NewReaderSize(decoded, sampleBytes)
 	front, _ := content.Peek(sampleBytes) // an error comes again when the rows are read
@@ -163,14 +163,14 @@ func inspectText(f *file, set *pb.FileSet) (columns schema.Schema, separator str
 		first := bytes.TrimSpace(lines[0])
 		divisible = divisible && set.JsonByLine && bytes.HasPrefix(first, []byte("{")) && bytes.HasSuffix(first, []byte("}"))
 		columns, err = inferJSON(ingest.NewJSONReader(content, options.JSON))
-		return columns, "", divisible, err
+		return columns, divisible, err
 	}
 	divisible = divisible && !slices.ContainsFunc(lines[:len(lines)-1], func(line []byte) bool { return bytes.Count(line, []byte{options.CSV.Enclosure})%2 == 1 })
-	if separator = set.ColumnSeparator; separator == "" {
+	if response.ColumnSeparator = set.ColumnSeparator; set.ColumnSeparator == "" {
 		first := string(lines[min(int(set.SkipLines), len(lines)-1)])
-		separator = slices.MaxFunc([]string{"\t", ",", ";", "|"}, func(a, b string) int { return strings.Count(first, a) - strings.Count(first, b) })
-		options.CSV.Separator = separator
+		response.ColumnSeparator = slices.MaxFunc([]string{"\t", ",", ";", "|"}, func(a, b string) int { return strings.Count(first, a) - strings.Count(first, b) })
+		options.CSV.Separator = response.ColumnSeparator
 	}
-	columns, err = inferCSV(ingest.NewCSVReader(content, options.CSV), set.Format == "csv_with_names")
-	return columns, separator, divisible, err
+	columns, response.Warnings, err = inferCSV(ingest.NewCSVReader(content, options.CSV), set.Format == "csv_with_names")
+	return columns, divisible, err
 }

@@ -147,6 +147,16 @@ func runShowCreateTable(call *statement.Call, s *showCreateTableSyntax) (stateme
 }
 
 // spellTable returns a CREATE TABLE that makes an equal table.
+// asMySQLSpells matters to tools such as SQLAlchemy, which read a table's types from its definition.
+func asMySQLSpells(columnType string) string {
+	if columnType == "STRING" {
+		return "text"
+	} else if strings.HasPrefix(columnType, "VECTOR") || strings.HasPrefix(columnType, "ARRAY") {
+		return columnType
+	}
+	return strings.ToLower(columnType)
+}
+
 func spellTable(table *pb.Table) string {
 	comment := func(lead, text string) string {
 		if text == "" {
@@ -156,7 +166,7 @@ func spellTable(table *pb.Table) string {
 	}
 	var columns, key, properties []string
 	for _, column := range table.Columns {
-		line := "  " + statement.QuoteName(column.Name) + " " + column.Type
+		line := "  " + statement.QuoteName(column.Name) + " " + asMySQLSpells(column.Type)
 		if !column.Nullable {
 			line += " NOT NULL"
 		}

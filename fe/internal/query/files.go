@@ -128,6 +128,9 @@ func (s *Service) listFiles(call *statement.Call, source *fileSource, backends [
 	if err != nil {
 		return nil, err
 	}
+	for _, warning := range listed.Warnings {
+		call.Warn(warning)
+	}
 	files.Columns, files.ColumnSeparator, source.parts = listed.Columns, listed.ColumnSeparator, listed.Splits
 	columns, err := pb.Schema(listed.Columns)
 	return &table{service: s, columns: columns, source: source}, err

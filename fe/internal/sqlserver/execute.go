@@ -3,7 +3,6 @@ package sqlserver
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -22,15 +21,16 @@ func (c *connection) execute(ctx *sql.Context, text string) (result, error) {
 	if definition, ok := c.server.router.Route(text); ok {
 		return c.executeOwn(ctx, definition, text)
 	}
+	// Parsing resolves table functions, which may warn.
+	if statement.Opening(text, 2) != "SHOW WARNINGS" {
+		ctx.ClearWarnings()
+	}
 	text, label := cutLabel(text)
 	parsed, err := c.server.Queries.Parse(ctx, text)
 	if errors.Is(err, ast.ErrEmpty) {
 		return result{}, nil
 	} else if err != nil {
 		return result{}, err
-	}
-	if show, ok := parsed.Tree.(*ast.Show); !ok || !strings.EqualFold(show.Type, "warnings") {
-		ctx.ClearWarnings()
 	}
 	if err := c.refreshVariables(ctx, parsed); err != nil {
 		return result{}, err

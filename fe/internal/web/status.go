@@ -71,9 +71,9 @@ func backendConcern(r record) (c concern) {
 
 func replicaConcern(r record) (c concern) {
 	if r["Unwritable"] != int64(0) {
-		c = concern{fmt.Sprintf("%s has %d tablets without a quorum. Start the backends that this lists as DEAD:", r.table(), r["Unwritable"]), "SHOW REPLICA STATUS FROM " + r.table()}
+		c = concern{fmt.Sprintf("%s has no quorum in %d of its tablets. Start the backends that this lists as DEAD:", r.table(), r["Unwritable"]), "SHOW REPLICA STATUS FROM " + r.table()}
 	} else if r["Gaps"] != int64(0) {
-		c = concern{fmt.Sprintf("%s has %d replicas with a version gap. They are repaired once their backends are up, unless repair is paused:", r.table(), r["Gaps"]), "SET GLOBAL disable_tablet_scheduler = false"}
+		c = concern{fmt.Sprintf("%s has a version gap in %d of its replicas. Gaps are repaired once their backends are up, unless repair is paused:", r.table(), r["Gaps"]), "SET GLOBAL disable_tablet_scheduler = false"}
 	}
 	return c
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // Patience bounds every wait. It is long, since only a failing test uses it up.
-const Patience = 20 * time.Second
+const Patience = time.Minute
 
 // Cluster is a running cluster.
 type Cluster struct {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -124,10 +125,27 @@ func (s *Shell) execute(ctx context.Context, next statement) error {
 	if s.Timing {
 		fmt.Fprintf(s.Err, "%s (%.3f s)\n", p.summary(), time.Since(started).Seconds())
 	}
+	s.showWarnings(ctx, next.text)
 	if s.Wait && job != "" {
 		return s.follow(ctx, job)
 	}
 	return nil
+}
+
+// The driver does not say whether there are warnings, and asking after every statement would slow scripts down.
+var mayWarn = regexp.MustCompile(`(?i)\b(PIPELINE|RESOLVE|s3|local)\b`)
+
+func (s *Shell) showWarnings(ctx context.Context, text string) {
+	if s.Session.connection == nil || !mayWarn.MatchString(text[:min(len(text), 64<<10)]) {
+		return
+	}
+	// The statement has succeeded, whatever becomes of this one.
+	_ = s.Session.connection.run(ctx, "SHOW WARNINGS", func(page Result) error {
+		for _, row := range page.Rows {
+			fmt.Fprintln(s.Err, "Warning:", printableLines(row[len(row)-1].Text))
+		}
+		return nil
+	})
 }
 
 // report escapes the message, since the server quotes values in its errors.

@@ -1,0 +1,112 @@
+# Set the image and the warehouse below, and make the secret first:
+#   pennon certs --dir certs pennon,pennon.default.svc
+#   kubectl create secret generic pennon --from-file=certs/pennon --from-file=certs/root-password --from-file=s3.json
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: pennon}
+data:
+  PENNON_WAREHOUSE: s3://bucket/pennon
+  PENNON_S3_CREDENTIALS_FILE: /secret/s3.json
+  PENNON_ROOT_PASSWORD_FILE: /secret/root-password
+  PENNON_CERTS: /secret
+  PENNON_DIR: /data/node
+  PENNON_BIND: 0.0.0.0
+  PENNON_JOIN: pennon-fe
+  PENNON_BOOTSTRAP_EXPECT: "3"
+  PENNON_LOG_FORMAT: json
+---
+# For clients.
+apiVersion: v1
+kind: Service
+metadata: {name: pennon}
+spec:
+  selector: {app: pennon-fe}
+  ports: [{name: mysql, port: 9030}, {name: https, port: 8030}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: pennon-fe}
+spec:
+  clusterIP: None
+  # Nodes must find each other before any is ready.
+  publishNotReadyAddresses: true
+  selector: {app: pennon-fe}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: pennon-fe}
+spec: {maxUnavailable: 1, selector: {matchLabels: {app: pennon-fe}}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: pennon-fe}
+spec:
+  serviceName: pennon-fe
+  replicas: 3
+  podManagementPolicy: Parallel
+  selector: {matchLabels: {app: pennon-fe}}
+  template:
+    metadata: {labels: {app: pennon-fe}}
+    spec:
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, fsGroup: 10001}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: pennon-fe}}}
+      containers:
+        - name: pennon
+          image: pennon
+          args: [fe]
+          envFrom: [{configMapRef: {name: pennon}}]
+          env: [{name: PENNON_ADVERTISE, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
+          readinessProbe: {httpGet: {path: /ready, port: 8030, scheme: HTTPS}}
+          volumeMounts: [{name: data, mountPath: /data}, {name: secret, mountPath: /secret, readOnly: true}]
+      volumes: [{name: secret, secret: {secretName: pennon}}]
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: pennon-be}
+spec:
+  clusterIP: None
+  # Nodes must find each other before any is ready.
+  publishNotReadyAddresses: true
+  selector: {app: pennon-be}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: pennon-be}
+spec: {maxUnavailable: 1, selector: {matchLabels: {app: pennon-be}}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: pennon-be}
+spec:
+  serviceName: pennon-be
+  replicas: 3
+  podManagementPolicy: Parallel
+  selector: {matchLabels: {app: pennon-be}}
+  template:
+    metadata: {labels: {app: pennon-be}}
+    spec:
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, fsGroup: 10001}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: pennon-be}}}
+      containers:
+        - name: pennon
+          image: pennon
+          args: [be]
+          envFrom: [{configMapRef: {name: pennon}}]
+          env: [{name: PENNON_ADVERTISE, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
+          readinessProbe: {httpGet: {path: /ready, port: 8040, scheme: HTTPS}}
+          volumeMounts: [{name: data, mountPath: /data}, {name: secret, mountPath: /secret, readOnly: true}]
+      volumes: [{name: secret, secret: {secretName: pennon}}]
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 100Gi}}}
