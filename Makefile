@@ -35,6 +35,14 @@ lint: $(TOOLS)/golangci-lint
 interop: build $(VENV)/.installed $(PENNON_WEED) $(PENNON_JDBC)
 	go test -tags $(TAGS),interop -count=1 -timeout 15m ./integration/interop/...
 
+# ROWS picks rows by a pattern of their names, as in: make bench ROWS=Failover
+ROWS ?= .
+export PENNON_ETCD := $(TOOLS)/etcd/bin
+export PENNON_FLUSS := $(TOOLS)/fluss
+bench: build $(VENV)/.installed $(PENNON_ETCD) $(PENNON_FLUSS)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r integration/bench/requirements.txt
+	cd integration/bench && go test -tags $(TAGS),bench -timeout 2h -run '$(ROWS)'
+
 dist:
 	for platform in linux-amd64 linux-arm64 darwin-amd64 darwin-arm64; do \
 		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -tags $(TAGS) -trimpath -ldflags='-s -w' -o dist/pennon-$$platform/pennon ./cmd/pennon && \
@@ -58,8 +66,18 @@ $(VENV)/.installed: integration/interop/requirements.txt
 $(PENNON_WEED):
 	micromamba create --quiet --yes --prefix $(TOOLS)/seaweedfs --channel conda-forge seaweedfs=4.18
 
+$(PENNON_ETCD):
+	micromamba create --quiet --yes --prefix $(TOOLS)/etcd --channel conda-forge etcd=3.4.16
+
+MAVEN_COPY := mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy
 $(PENNON_JDBC):
-	mvn --quiet --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy -Dartifact=com.mysql:mysql-connector-j:$(JDBC_VERSION) -DoutputDirectory=$(TOOLS)
+	$(MAVEN_COPY) -Dartifact=com.mysql:mysql-connector-j:$(JDBC_VERSION) -DoutputDirectory=$(TOOLS)
+
+$(PENNON_FLUSS):
+	for artifact in org.apache.fluss:fluss-server:0.9.1-incubating org.apache.fluss:fluss-client:0.9.1-incubating org.slf4j:slf4j-api:1.7.36 org.slf4j:slf4j-nop:1.7.36; do \
+		$(MAVEN_COPY) -Dartifact=$$artifact -DoutputDirectory=$@.part || exit 1; \
+	done
+	mv $@.part $@
 
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -6,11 +6,9 @@ import (
 	"log/slog"
 	"runtime"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
@@ -61,87 +59,3 @@ func transportCredentials(config *tls.Config) credentials.TransportCredentials {
 	}
 	return credentials.NewTLS(config)
 }
-
-// Pool keeps one connection per address. The zero value is ready to use.
-type Pool struct {
-	Network Network
-
-	mu     sync.Mutex
-	conns  map[string]*grpc.ClientConn
-	closed bool
-}
-
-// Conn returns a connection whose calls fail with an *Error.
-func (p *Pool) Conn(address string) grpc.ClientConnInterface { return pooledConn{p, address} }
-
-// Close ends every connection.
-func (p *Pool) Close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closed = true
-	for _, conn := range p.conns {
-		_ = conn.Close()
-	}
-}
-
-func (p *Pool) dial(address string) (*grpc.ClientConn, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return nil, Errorf(Unavailable, "this node is shutting down")
-	}
-	if conn, ok := p.conns[address]; ok {
-		return conn, nil
-	}
-	conn, err := grpc.NewClient("passthrough:///"+address,
-		grpc.WithTransportCredentials(transportCredentials(p.Network.Certs.forPeers())),
-		grpc.WithContextDialer(p.Network.dialPlain),
-		grpc.WithNoProxy(),
-		grpc.WithStaticStreamWindowSize(streamWindowBytes),
-		grpc.WithStaticConnWindowSize(connWindowBytes),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingInterval}),
-		// The default backoff would shun a restarted node for up to two minutes.
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.5, MaxDelay: 100 * time.Millisecond},
-			MinConnectTimeout: 5 * time.Second,
-		}))
-	if err != nil {
-		return nil, Errorf(Unavailable, "connect to %s: %v", address, err)
-	}
-	if p.conns == nil {
-		p.conns = map[string]*grpc.ClientConn{}
-	}
-	p.conns[address] = conn
-	return conn, nil
-}
-
-type pooledConn struct {
-	pool    *Pool
-	address string
-}
-
-func (c pooledConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
-	conn, err := c.pool.dial(c.address)
-	if err != nil {
-		return err
-	}
-	return fromStatus(conn.Invoke(ctx, method, request, reply, options...))
-}
-
-func (c pooledConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	conn, err := c.pool.dial(c.address)
-	if err != nil {
-		return nil, err
-	}
-	stream, err := conn.NewStream(ctx, desc, method, options...)
-	if err != nil {
-		return nil, fromStatus(err)
-	}
-	return typedStream{stream}, nil
-}
-
-type typedStream struct{ grpc.ClientStream }
-
-func (s typedStream) SendMsg(message any) error { return fromStatus(s.ClientStream.SendMsg(message)) }
-func (s typedStream) RecvMsg(message any) error { return fromStatus(s.ClientStream.RecvMsg(message)) }

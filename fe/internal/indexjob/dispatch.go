@@ -40,6 +40,12 @@ func (l *leader) dispatch(job *pb.IndexJob, backend *pb.Backend) error {
 	if backend != nil && !member.Backend(view, backend.Id).GetAlive() || setting.JobsPerBackend.Get(view) == 0 {
 		return nil
 	}
+	// A backend that has only just died would leave the job unknown for no reason.
+	if backend != nil {
+		if err := l.env.Directory.Ping(l.ctx, member.Caller(view, l.term.Number), state.Clone(backend)); err != nil {
+			return rpc.Errorf(rpc.Unavailable, "backend %s does not answer", backend.Name)
+		}
+	}
 	job, err = state.Ask[*pb.IndexJob](l.ctx, l.term, &pb.MoveIndexJob{Id: job.Id, From: pending, To: running, Baseline: baseline})
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"google.golang.org/grpc"
 
 	"github.com/pennondb/pennon/fe/internal/env"
 	"github.com/pennondb/pennon/fe/internal/lancecatalog"
@@ -41,6 +42,7 @@ type harness struct {
 	t       *testing.T
 	service *Service
 	router  *statement.Router
+	server  *grpc.Server
 	dir     string
 	// answer is the backend's reply to a job.
 	answer     func(pb.BackendService_RunIndexJobServer) error
@@ -74,7 +76,7 @@ func newHarness(t *testing.T) *harness {
 		server.Stop()
 	})
 	e := &env.Env{Log: h, Directory: &member.Directory{Current: h.Current, Pool: pool}, Datasets: lake.NewDatasets()}
-	h.service = &Service{e, h}
+	h.service, h.server = &Service{e, h}, server
 	h.router = statement.NewRouter(h.service.Statements(), lancecatalog.New(e).Statements())
 	h.Do(&pb.InitCluster{Id: "c"}, &pb.RecordFrontend{Frontend: &pb.Frontend{Node: "f"}}, &pb.BackendUp{Backend: &pb.Backend{Name: "be", Node: "b", Rpc: listener.Addr().String()}})
 	h.set(setting.LocalFileWrites, 1)
@@ -193,4 +195,8 @@ func (h *harness) lose(name string) int64 {
 	id := h.create(name)
 	equal(h.t, h.step(id), unknown)
 	return id
+}
+
+func (*harness) Sync(context.Context, *pb.SyncRequest) (*pb.SyncResponse, error) {
+	return new(pb.SyncResponse), nil
 }

@@ -192,3 +192,9 @@ func TestJobsInEveryStateSurviveASnapshot(t *testing.T) {
 	equal(t, []any{len(before), len(slices.Collect(Unresolved(h.Current()))), h.job(1).ResolutionNote}, "[10 6 gone]")
 	h.refuses(rpc.Exists, "CREATE INDEX i1 ON dir.default.t (id) USING BTREE")
 }
+
+func TestAJobWaitsForABackendThatDoesNotAnswer(t *testing.T) {
+	h := newHarness(t)
+	h.server.Stop()
+	equal(t, h.step(h.create("a")), pending)
+}

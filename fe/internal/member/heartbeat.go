@@ -65,7 +65,7 @@ func (d *Directory) heartbeat(ctx context.Context, term state.Term, node string)
 				recorded = b
 			}
 		}
-		err := d.ping(ctx, Caller(view, term.Number), target)
+		err := d.Ping(ctx, Caller(view, term.Number), target)
 		if misses++; err == nil {
 			misses = 0
 			if !recorded.GetAlive() || recorded.Incarnation != target.Incarnation || recorded.Rpc != target.Rpc || recorded.Http != target.Http || recorded.Name != target.Name || recorded.ComputeGroup != target.ComputeGroup {
@@ -84,8 +84,8 @@ func (d *Directory) heartbeat(ctx context.Context, term state.Term, node string)
 	}
 }
 
-// ping fills in the backend's incarnation.
-func (d *Directory) ping(ctx context.Context, caller *pb.Caller, backend *pb.Backend) error {
+// Ping fills in the backend's incarnation.
+func (d *Directory) Ping(ctx context.Context, caller *pb.Caller, backend *pb.Backend) error {
 	ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
 	response, err := pb.NewBackendServiceClient(d.Pool.Conn(backend.Rpc)).Sync(ctx, &pb.SyncRequest{Caller: caller.To(backend)})

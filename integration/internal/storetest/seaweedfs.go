@@ -31,7 +31,7 @@ func SeaweedFS(t *testing.T, host string) store.S3Config {
 	args := []string{"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=64", "-volume.max=30", "-volume.minFreeSpace=100MiB", "-filer.localSocket=" + dir + "/filer.sock",
 		"-s3", "-s3.ip.bind=" + host, "-s3.port.iceberg=0", "-s3.config=" + dir + "/s3.json", "-s3.localSocket=" + dir + "/s3.sock"}
-	ports := freePorts(8)
+	ports := FreePorts(8)
 	for i, service := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
 	}
@@ -51,7 +51,8 @@ func SeaweedFS(t *testing.T, host string) store.S3Config {
 	return config
 }
 
-func freePorts(n int) (ports []int) {
+// FreePorts returns loopback ports that were unused a moment ago.
+func FreePorts(n int) (ports []int) {
 	for range n {
 		listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 		defer listener.Close()
