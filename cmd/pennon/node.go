@@ -43,6 +43,9 @@ func (n *nodeFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&n.logFormat, "log-format", "text", "text or json")
 }
 
+// heapFloor is never touched, so it takes no memory. It keeps a node with a small heap from collecting garbage all the time.
+var heapFloor []byte
+
 // settle fills in the flags that were not given, and returns the node's logger.
 func (n *nodeFlags) settle(command *cobra.Command) (*slog.Logger, error) {
 	if err := fillFromEnvironment(command.Flags()); err != nil {
@@ -54,6 +57,9 @@ func (n *nodeFlags) settle(command *cobra.Command) (*slog.Logger, error) {
 	host, _ := os.Hostname() // without one, the node says that it needs a name
 	if n.name = cmp.Or(n.name, host); n.dir == "" {
 		return nil, fmt.Errorf(`give --dir; see "%s --help"`, command.CommandPath())
+	}
+	if heapFloor == nil {
+		heapFloor = make([]byte, 32<<20)
 	}
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(n.logLevel)); err != nil {

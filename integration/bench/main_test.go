@@ -18,7 +18,10 @@ import (
 	"github.com/pennondb/pennon/integration/internal/clustertest"
 )
 
-func TestMain(m *testing.M) { clustertest.Main(m) }
+func TestMain(m *testing.M) {
+	clustertest.PausePoints = false
+	clustertest.Main(m)
+}
 
 var (
 	rounds = flag.Int("rounds", 3, "how many times each contender runs")
@@ -74,7 +77,7 @@ func rate(t *testing.T, clients, steps int, step func(client, i int) error) floa
 		for client := range clients {
 			running.Go(func() {
 				for i := int(next.Add(1)) - 1; i < steps && !t.Failed(); i = int(next.Add(1)) - 1 {
-					if err := step(client, i); err != nil {
+					if err := step(client, i); err != nil && !t.Failed() {
 						t.Error(err)
 					}
 				}

@@ -57,7 +57,7 @@ func TestDataFoldersOfReleasedFormatsOpenWhole(t *testing.T) {
 		c := clustertest.StartIn(t, dir, 1, 1)
 		db := c.SQL(t)
 		succeedsInTheEnd(t, db, "SELECT COUNT(*) FROM d.t")
-		c.SQLAs(t, "ana", "pw", "d").Want("0,[0,1];1,[2,3]", "SELECT id, v FROM t ORDER BY id")
+		c.SQLAs(t, "ana", "pw", "d").Want("0,[0, 1];1,[2, 3]", "SELECT id, v FROM t ORDER BY id")
 		db.Want("0", "SELECT id FROM d.t$lake")
 		db.AwaitJob("1", "FINISHED")
 		must(t, expect(indexNames(db, "d.t"), "[i]"))

@@ -63,8 +63,10 @@ type CSVReader struct {
 	window  window
 	line    int64
 	special [256]bool // bytes at which a bare field may end or be escaped
-	record  Record
-	text    []byte // the unescaped fields of the record
+	// plain, unless nil, marks the bytes that scanPlain stops at.
+	plain  *[256]bool
+	record Record
+	text   []byte // the unescaped fields of the record
 }
 
 // NewCSVReader reads r, which is UTF-8 without a byte-order mark, in a valid dialect.
@@ -81,6 +83,10 @@ func NewCSVReader(r io.Reader, opts CSVOptions) *CSVReader {
 	if opts.Escape != 0 {
 		c.special[opts.Escape] = true
 	}
+	if len(opts.Separator) == 1 && (opts.LineEnd == "" || opts.LineEnd == "\n") && !opts.MySQL && !opts.TrimSpaces && !opts.TrimQuotes && !strings.Contains("\r\n\\", opts.Separator) {
+		c.plain = new(c.special)
+		c.plain[opts.Enclosure], c.plain['\\'] = true, true
+	}
 	return c
 }
 
@@ -94,6 +100,9 @@ func (c *CSVReader) Next() (Record, error) {
 			return Record{}, io.EOF
 		}
 		skipping := c.line <= int64(c.opts.SkipLines)
+		if c.plain != nil && !skipping && c.scanPlain() {
+			return c.record, nil
+		}
 		length, err := c.scan(skipping)
 		if errors.Is(err, errNeedMore) {
 			if err = c.window.grow(); err == nil {
@@ -112,6 +121,30 @@ func (c *CSVReader) Next() (Record, error) {
 			return c.record, nil
 		}
 	}
+}
+
+var noneQuoted [MaxFields]bool
+
+// scanPlain takes the next record if it is one whole line without quotes or escapes, as most are.
+func (c *CSVReader) scanPlain() bool {
+	data, stops, separator, fields, start := c.window.pending, c.plain, c.opts.Separator[0], c.record.Fields[:0], 0
+	for i, b := range data {
+		if !stops[b] {
+			continue
+		}
+		if fields, start = append(fields, data[start:i]), i+1; b == separator && len(fields) < MaxFields {
+			continue
+		}
+		if b == '\r' && start < len(data) && data[start] == '\n' {
+			start++
+		} else if b != '\n' {
+			break
+		}
+		c.record.Line, c.record.Fields, c.record.Quoted = c.line, fields, append(c.record.Quoted[:0], noneQuoted[:len(fields)]...)
+		c.line, c.window.pending = c.line+1, data[start:]
+		return true
+	}
+	return false
 }
 
 func (c *CSVReader) linesIn(row []byte) int64 {

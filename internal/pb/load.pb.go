@@ -275,9 +275,11 @@ func (x *BeginTransaction) GetTimeoutMicros() int64 {
 }
 
 type CommitTransaction struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Writes        []*TabletWrite         `protobuf:"bytes,2,rep,name=writes,proto3" json:"writes,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Id     int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Writes []*TabletWrite         `protobuf:"bytes,2,rep,name=writes,proto3" json:"writes,omitempty"`
+	// If set, the same entry opens the sender's next transaction, which is the result.
+	Next          *BeginTransaction `protobuf:"bytes,3,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -322,6 +324,13 @@ func (x *CommitTransaction) GetId() int64 {
 func (x *CommitTransaction) GetWrites() []*TabletWrite {
 	if x != nil {
 		return x.Writes
+	}
+	return nil
+}
+
+func (x *CommitTransaction) GetNext() *BeginTransaction {
+	if x != nil {
+		return x.Next
 	}
 	return nil
 }
@@ -1178,10 +1187,11 @@ const file_load_proto_rawDesc = "" +
 	"\x05token\x18\x03 \x01(\tR\x05token\x12 \n" +
 	"\vcoordinator\x18\x04 \x01(\x03R\vcoordinator\x127\n" +
 	"\x17coordinator_incarnation\x18\x05 \x01(\tR\x16coordinatorIncarnation\x12%\n" +
-	"\x0etimeout_micros\x18\x06 \x01(\x03R\rtimeoutMicros\"P\n" +
+	"\x0etimeout_micros\x18\x06 \x01(\x03R\rtimeoutMicros\"~\n" +
 	"\x11CommitTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12+\n" +
-	"\x06writes\x18\x02 \x03(\v2\x13.pennon.TabletWriteR\x06writes\"W\n" +
+	"\x06writes\x18\x02 \x03(\v2\x13.pennon.TabletWriteR\x06writes\x12,\n" +
+	"\x04next\x18\x03 \x01(\v2\x18.pennon.BeginTransactionR\x04next\"W\n" +
 	"\x10AbortTransaction\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1b\n" +
@@ -1295,21 +1305,22 @@ var file_load_proto_goTypes = []any{
 var file_load_proto_depIdxs = []int32{
 	0,  // 0: pennon.Transaction.state:type_name -> pennon.TransactionState
 	7,  // 1: pennon.CommitTransaction.writes:type_name -> pennon.TabletWrite
-	6,  // 2: pennon.TabletWrite.digest:type_name -> pennon.Digest
-	6,  // 3: pennon.Version.digest:type_name -> pennon.Digest
-	12, // 4: pennon.LoadPlan.caller:type_name -> pennon.Caller
-	19, // 5: pennon.LoadPlan.table:type_name -> pennon.Table
-	10, // 6: pennon.LoadPlan.tablets:type_name -> pennon.TabletPlan
-	17, // 7: pennon.LoadPlan.tablet_version_gap_backends:type_name -> pennon.LoadPlan.TabletVersionGapBackendsEntry
-	18, // 8: pennon.LoadPlan.backends:type_name -> pennon.LoadPlan.BackendsEntry
-	14, // 9: pennon.RecordReplicas.replicas:type_name -> pennon.ReplicaReport
-	11, // 10: pennon.LoadPlan.TabletVersionGapBackendsEntry.value:type_name -> pennon.BackendList
-	20, // 11: pennon.LoadPlan.BackendsEntry.value:type_name -> pennon.Backend
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	2,  // 2: pennon.CommitTransaction.next:type_name -> pennon.BeginTransaction
+	6,  // 3: pennon.TabletWrite.digest:type_name -> pennon.Digest
+	6,  // 4: pennon.Version.digest:type_name -> pennon.Digest
+	12, // 5: pennon.LoadPlan.caller:type_name -> pennon.Caller
+	19, // 6: pennon.LoadPlan.table:type_name -> pennon.Table
+	10, // 7: pennon.LoadPlan.tablets:type_name -> pennon.TabletPlan
+	17, // 8: pennon.LoadPlan.tablet_version_gap_backends:type_name -> pennon.LoadPlan.TabletVersionGapBackendsEntry
+	18, // 9: pennon.LoadPlan.backends:type_name -> pennon.LoadPlan.BackendsEntry
+	14, // 10: pennon.RecordReplicas.replicas:type_name -> pennon.ReplicaReport
+	11, // 11: pennon.LoadPlan.TabletVersionGapBackendsEntry.value:type_name -> pennon.BackendList
+	20, // 12: pennon.LoadPlan.BackendsEntry.value:type_name -> pennon.Backend
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_load_proto_init() }

@@ -29,8 +29,8 @@ func (c *cell) parseNumber(t *Type, text string) (err error) {
 		return err
 	case Decimal:
 	default:
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return c.setInteger(t, n)
+		if n, err := strconv.Atoi(text); err == nil {
+			return c.setInteger(t, int64(n))
 		}
 	}
 	// apd alone would take a second sign, and a point with no digit.

@@ -78,7 +78,12 @@ func (f osFile) WriteAt(p []byte, offset int64) (int, error) {
 		n, _ := f.File.WriteAt(p[:len(p)/2], offset)
 		return n, syscall.ENOSPC
 	}
-	return f.File.WriteAt(p, offset)
+	n, err := f.File.WriteAt(p, offset)
+	// A large load's sync is then short, since the disk has worked while the rows came in.
+	if n >= 128<<10 {
+		startWriteback(f.File, offset, n)
+	}
+	return n, err
 }
 
 func (f osFile) Sync() error {

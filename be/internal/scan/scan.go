@@ -4,6 +4,7 @@ package scan
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -31,6 +32,9 @@ type Service struct {
 	// Running counts the splits under way.
 	Running *atomic.Int64
 }
+
+// turns bounds the splits that work at once. With many more, a backend is too slow to answer its heartbeats.
+var turns = make(chan struct{}, max(8, 2*runtime.NumCPU()))
 
 // ListFiles plans s3() and local().
 func (s *Service) ListFiles(ctx context.Context, request *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
@@ -69,6 +73,13 @@ func (s *Service) Scan(request *pb.SplitRequest, stream pb.ScanService_ScanServe
 		return err
 	}
 	out := &sender{stream: stream, skip: request.SkipRows}
+	defer out.endTurn()
+	// A search is short as a rule, and must not queue behind scans.
+	if r.Search == nil || r.Search.Exact {
+		if err := out.awaitTurn(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case r.Search != nil:
 		err = r.search(from, out.rows)
@@ -91,6 +102,25 @@ type sender struct {
 	stream pb.ScanService_ScanServer
 	skip   int64
 	held   *pb.SplitResponse
+	// hasTurn is given up while sending, since a reader may take its time.
+	hasTurn bool
+}
+
+func (s *sender) awaitTurn() error {
+	select {
+	case turns <- struct{}{}:
+		s.hasTurn = true
+		return nil
+	case <-s.stream.Context().Done():
+		return s.stream.Context().Err()
+	}
+}
+
+func (s *sender) endTurn() {
+	if s.hasTurn {
+		s.hasTurn = false
+		<-turns
+	}
 }
 
 func (s *sender) rows(b arrow.RecordBatch) (err error) {
@@ -111,8 +141,12 @@ func (s *sender) send(response *pb.SplitResponse) error {
 	if response, s.held = s.held, response; response == nil {
 		return nil
 	}
-	defer pause.At("scan.sent")
-	return s.stream.Send(response)
+	s.endTurn()
+	if err := s.stream.Send(response); err != nil {
+		return err
+	}
+	pause.At("scan.sent")
+	return s.awaitTurn()
 }
 
 func (s *sender) finish(usage *pb.SplitUsage) error {
@@ -120,6 +154,7 @@ func (s *sender) finish(usage *pb.SplitUsage) error {
 		s.held = new(pb.SplitResponse)
 	}
 	s.held.Usage = usage
+	s.endTurn()
 	return s.stream.Send(s.held)
 }
 

@@ -2,8 +2,11 @@ package load
 
 import (
 	"context"
+	"time"
 
+	"github.com/pennondb/pennon/fe/internal/state"
 	"github.com/pennondb/pennon/internal/batch"
+	"github.com/pennondb/pennon/internal/pb"
 )
 
 // Rows join a group only if they have the same columns.
@@ -17,47 +20,95 @@ type waiter struct {
 	done chan error
 }
 
-// A larger write has little to gain from a group, and would hold up the small ones.
-const maxGroupedBytes = 256 << 10
+// queue has the inserts that wait for one table's next transaction.
+type queue struct {
+	waiting []*waiter
+	// full is closed once wanted are waiting.
+	wanted int
+	full   chan struct{}
+}
+
+const (
+	// A larger write has little to gain from a group, and would hold up the small ones.
+	maxGroupedBytes = 256 << 10
+	// A crowd's next group waits for those just answered, at most as long as a write takes. Else they would form two groups that take turns.
+	crowd, maxLinger = 8, 10 * time.Millisecond
+	// How long a transaction stays open for inserts that may follow.
+	maxIdle = 100 * time.Millisecond
+)
 
 // Insert is Write for one table without a label. Small inserts that arrive
-// while one is under way share the next transaction, its fsyncs and its Raft entries.
+// while one is under way share the next transaction, its fsyncs and its Raft entry.
 func (s *Service) Insert(ctx context.Context, rows Rows) error {
 	if len(rows.Batches) != 1 || batch.Size(rows.Batches[0]) > maxGroupedBytes {
 		return s.Write(ctx, "", rows)
 	}
 	key, w := queueKey{rows.Table.Id, len(rows.Table.Columns)}, &waiter{rows, make(chan error, 1)}
 	s.mu.Lock()
-	queue, draining := s.queues[key]
-	s.queues[key] = append(queue, w)
-	s.mu.Unlock()
-	if !draining {
-		go s.drain(key)
+	q := s.queues[key]
+	if q == nil {
+		q = new(queue)
+		s.queues[key] = q
+		go s.drain(key, q)
 	}
+	if q.waiting = append(q.waiting, w); len(q.waiting) == q.wanted {
+		q.wanted = 0
+		close(q.full)
+	}
+	s.mu.Unlock()
 	// Leaving early would only hide the outcome, since the rows are the group's now.
 	return <-w.done
 }
 
-func (s *Service) drain(key queueKey) {
-	for group := s.nextGroup(key); len(group) > 0; group = s.nextGroup(key) {
+func (s *Service) drain(key queueKey, q *queue) {
+	var run series
+	for group := s.take(key, q); len(group) > 0; group = s.take(key, q) {
 		// The last to arrive has the newest table options.
-		all := Rows{Table: group[len(group)-1].rows.Table}
+		all, began := Rows{Table: group[len(group)-1].rows.Table}, time.Now()
 		for _, w := range group {
 			all.Batches = append(all.Batches, w.rows.Batches...)
 		}
-		err := s.Write(context.Background(), "", all)
+		err := s.write(context.Background(), "", &run, all)
+		run.goesOn = true
+		s.mu.Lock()
+		expected := len(group) + len(q.waiting)
+		s.mu.Unlock()
 		for _, w := range group {
 			w.done <- err
 		}
+		if expected >= crowd {
+			s.await(q, expected, min(time.Since(began), maxLinger))
+		}
+		s.await(q, 1, maxIdle)
+	}
+	if run.opened != nil {
+		_ = state.Do(context.Background(), s.env.Log, &pb.AbortTransaction{Id: run.opened.Id}) // or else it ends at its deadline
 	}
 }
 
-// nextGroup takes all that waits. A key stays in the map for as long as it is drained.
-func (s *Service) nextGroup(key queueKey) []*waiter {
+func (s *Service) await(q *queue, wanted int, patience time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	group := s.queues[key]
-	if s.queues[key] = nil; len(group) == 0 {
+	if len(q.waiting) >= wanted {
+		return
+	}
+	full := make(chan struct{})
+	q.wanted, q.full = wanted, full
+	s.mu.Unlock()
+	select {
+	case <-full:
+	case <-time.After(patience):
+	}
+	s.mu.Lock()
+	q.wanted = 0
+}
+
+// take returns all that waits. A key stays in the map for as long as it is drained.
+func (s *Service) take(key queueKey, q *queue) []*waiter {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	group := q.waiting
+	if q.waiting = nil; len(group) == 0 {
 		delete(s.queues, key)
 	}
 	return group

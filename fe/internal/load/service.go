@@ -33,11 +33,11 @@ type Service struct {
 	turn atomic.Uint32
 
 	mu     sync.Mutex
-	queues map[queueKey][]*waiter
+	queues map[queueKey]*queue
 }
 
 // New returns the capability.
-func New(e *env.Env) *Service { return &Service{env: e, queues: map[queueKey][]*waiter{}} }
+func New(e *env.Env) *Service { return &Service{env: e, queues: map[queueKey]*queue{}} }
 
 // Statements implements env.Capability. INSERT and LOAD DATA are the SQL server's.
 func (*Service) Statements() []statement.Definition { return nil }
@@ -126,16 +126,21 @@ func (s *Service) CommitLoad(ctx context.Context, request *pb.CommitLoadRequest)
 	if err := s.checkCluster(request.Cluster); err != nil {
 		return nil, err
 	}
-	return new(pb.EndLoadResponse), s.commit(ctx, request.Commit)
+	_, err := s.commit(ctx, request.Commit)
+	return new(pb.EndLoadResponse), err
 }
 
-func (s *Service) commit(ctx context.Context, command *pb.CommitTransaction) error {
+// commit returns the next transaction, if the command asks for one.
+func (s *Service) commit(ctx context.Context, command *pb.CommitTransaction) (*pb.Transaction, error) {
 	pause.At("load.before-commit")
-	err := state.Do(ctx, s.env.Log, command)
-	if err == nil {
-		pause.At("load.after-commit")
+	next, err := state.Ask[*pb.Transaction](ctx, s.env.Log, command)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	if pause.At("load.after-commit"); command.Next == nil {
+		return nil, nil
+	}
+	return next, nil
 }
 
 // AbortLoad ends a Stream Load that has not committed.

@@ -28,7 +28,7 @@ const (
 )
 
 // Handlers applies the package's commands.
-var Handlers = []state.Handler{state.Returning(Begin), state.Handle(Commit), state.Handle(Abort), state.Handle(expireLabels)}
+var Handlers = []state.Handler{state.Returning(Begin), state.Returning(commitAndBegin), state.Handle(Abort), state.Handle(expireLabels)}
 
 // MayCommit reports whether a transaction is open, or newer than this state.
 func MayCommit(r state.Reader, id int64) bool {
@@ -79,6 +79,13 @@ func Commit(tx *state.Tx, command *pb.CommitTransaction) error {
 	}
 	end(tx, txn, committed, "")
 	return nil
+}
+
+func commitAndBegin(tx *state.Tx, command *pb.CommitTransaction) (*pb.Transaction, error) {
+	if err := Commit(tx, command); err != nil || command.Next == nil {
+		return new(pb.Transaction), err
+	}
+	return Begin(tx, command.Next)
 }
 
 // verdictOn answers a commit that comes after the transaction has ended.

@@ -47,19 +47,29 @@ func (r Rows) part() part {
 
 // Stream writes rows of any number in one transaction. The label may be "".
 func (s *Service) Stream(ctx context.Context, label string, table *pb.Table, source Source) error {
-	return s.attempt(ctx, label, longTimeout, []part{{table, source}}, map[int64]bool{})
+	return s.attempt(ctx, label, longTimeout, new(series), []part{{table, source}}, map[int64]bool{})
 }
 
 // Write writes to one table or several in one transaction. The rows are at
 // hand, so losing the coordinating backend costs only another attempt.
-func (s *Service) Write(ctx context.Context, label string, tables ...Rows) (err error) {
+func (s *Service) Write(ctx context.Context, label string, tables ...Rows) error {
+	return s.write(ctx, label, new(series), tables...)
+}
+
+// series is writes that follow each other closely, so that each commit can open the next transaction.
+type series struct {
+	goesOn bool
+	opened *pb.Transaction
+}
+
+func (s *Service) write(ctx context.Context, label string, run *series, tables ...Rows) (err error) {
 	parts := make([]part, len(tables))
 	for i, rows := range tables {
 		parts[i] = rows.part()
 	}
 	unreachable := map[int64]bool{}
 	for range maxAttempts {
-		err = s.attempt(ctx, label, shortTimeout, parts, unreachable)
+		err = s.attempt(ctx, label, shortTimeout, run, parts, unreachable)
 		if code := rpc.CodeOf(err); code != rpc.Aborted || ctx.Err() != nil {
 			break
 		}
@@ -69,11 +79,14 @@ func (s *Service) Write(ctx context.Context, label string, tables ...Rows) (err 
 
 const maxAttempts = 3
 
-func (s *Service) attempt(ctx context.Context, label string, timeout time.Duration, parts []part, unreachable map[int64]bool) error {
+func (s *Service) attempt(ctx context.Context, label string, timeout time.Duration, run *series, parts []part, unreachable map[int64]bool) (err error) {
 	if err := checkLabel(label); err != nil {
 		return err
 	}
-	txn, err := state.Ask[*pb.Transaction](ctx, s.env.Log, beginning(s.env.Log.Current(), parts[0].table, label, timeout))
+	begin, txn := beginning(s.env.Log.Current(), parts[0].table, label, timeout), run.opened
+	if run.opened = nil; txn == nil {
+		txn, err = state.Ask[*pb.Transaction](ctx, s.env.Log, begin)
+	}
 	if rpc.CodeOf(err) == rpc.OutcomeUnknown {
 		// At worst an empty transaction is open, and it will expire.
 		return rpc.Errorf(rpc.Unavailable, "nothing was written, because contact with the leader was lost")
@@ -83,6 +96,9 @@ func (s *Service) attempt(ctx context.Context, label string, timeout time.Durati
 	// A commit or an abort is seen through even if the client leaves.
 	ending := context.WithoutCancel(ctx)
 	commit := &pb.CommitTransaction{Id: txn.Id}
+	if run.goesOn {
+		commit.Next = begin
+	}
 	for _, p := range parts {
 		var writes []*pb.TabletWrite
 		if writes, err = s.coordinate(ctx, txn.Id, p, timeout, unreachable); err != nil {
@@ -91,7 +107,7 @@ func (s *Service) attempt(ctx context.Context, label string, timeout time.Durati
 		commit.Writes = append(commit.Writes, writes...)
 	}
 	if err == nil {
-		if err = s.commit(ending, commit); err == nil {
+		if run.opened, err = s.commit(ending, commit); err == nil {
 			return nil
 		}
 	}

@@ -20,6 +20,9 @@ import (
 // Patience bounds every wait. It is long, since only a failing test uses it up.
 const Patience = time.Minute
 
+// PausePoints makes nodes look for armed steps and faults, which costs a system call at each.
+var PausePoints = true
+
 // Cluster is a running cluster.
 type Cluster struct {
 	*localcluster.Cluster
@@ -67,12 +70,16 @@ func Shared(t testing.TB) *Cluster {
 func start(t testing.TB, dir string, frontends, backends int) *Cluster {
 	t.Helper()
 	binary, steps := Binary(t), filepath.Join(dir, "steps")
+	var env []string
+	if PausePoints {
+		env = []string{pause.Variable + "=" + steps}
+	}
 	Must(t, os.MkdirAll(steps, 0o700))
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	cluster, err := localcluster.Start(ctx, localcluster.Options{
 		Binary: binary, Dir: filepath.Join(dir, "cluster"), Frontends: frontends, Backends: backends, FreePorts: true,
-		Env: []string{pause.Variable + "=" + steps},
+		Env: env,
 	})
 	Must(t, err)
 	return &Cluster{Cluster: cluster, Steps: pause.Dir(steps)}
