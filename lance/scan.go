@@ -47,16 +47,18 @@ type ScanOptions struct {
 }
 
 // Scan yields the rows that are not deleted, fragment by fragment and in stored
-// order, holding one batch at a time. It ends after the first error.
+// order, holding two batches at most. It ends after the first error.
 func (d *Dataset) Scan(ctx context.Context, opts ScanOptions) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		if err := d.scan(ctx, opts, yield); err != nil {
+		ahead := newReadAhead(ctx, yield)
+		defer ahead.stop()
+		if err := d.scan(ctx, opts, ahead); ahead.deliver(0) && err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func (d *Dataset) scan(ctx context.Context, opts ScanOptions, yield func(arrow.RecordBatch, error) bool) error {
+func (d *Dataset) scan(ctx context.Context, opts ScanOptions, ahead *readAhead) error {
 	if opts.BatchRows < 0 || opts.Offset < 0 || opts.Limit < 0 {
 		return fault.Invalidf("BatchRows, Offset and Limit are %d, %d and %d; none may be negative", opts.BatchRows, opts.Offset, opts.Limit)
 	}
@@ -89,14 +91,15 @@ func (d *Dataset) scan(ctx context.Context, opts ScanOptions, yield func(arrow.R
 			limit = batchRows(f, columns)
 		}
 		for ranges, rows := range inBatches(liveRanges(deleted, liveOffset(deleted, first), liveOffset(deleted, first+count-1)+1), limit) {
-			arrays, err := reader.read(ctx, ranges, rows)
-			if err != nil {
-				return err
-			}
-			if opts.WithRowAddress {
-				arrays = append(arrays, addressArray(uint32(f.Id), ranges, rows))
-			}
-			if !yield(array.NewRecordBatch(schema, arrays, rows), nil) {
+			if !ahead.add(func(ctx context.Context) (arrow.RecordBatch, error) {
+				arrays, err := reader.read(ctx, ranges, rows)
+				if err != nil {
+					return nil, err
+				} else if opts.WithRowAddress {
+					arrays = append(arrays, addressArray(uint32(f.Id), ranges, rows))
+				}
+				return array.NewRecordBatch(schema, arrays, rows), nil
+			}) {
 				return nil
 			}
 		}

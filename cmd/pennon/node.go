@@ -59,7 +59,7 @@ func (n *nodeFlags) settle(command *cobra.Command) (*slog.Logger, error) {
 		return nil, fmt.Errorf(`give --dir; see "%s --help"`, command.CommandPath())
 	}
 	if heapFloor == nil {
-		heapFloor = make([]byte, 32<<20)
+		heapFloor = make([]byte, 48<<20)
 	}
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(n.logLevel)); err != nil {

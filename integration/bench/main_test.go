@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -20,6 +21,9 @@ import (
 
 func TestMain(m *testing.M) {
 	clustertest.PausePoints = false
+	// A node has the same floor under its heap.
+	floor := make([]byte, 48<<20)
+	defer runtime.KeepAlive(floor)
 	clustertest.Main(m)
 }
 

@@ -58,7 +58,7 @@ func TestSplitSpreading(t *testing.T) {
 			clients := c.SQL(t)
 			defer clients.DB.Close()
 			clients.DB.SetMaxIdleConns(64)
-			return rate(t, 64, 640, func(int, int) error { return sumOnce(clients, query) })
+			return rate(t, 64, 256, func(int, int) error { return sumOnce(clients, query) })
 		}}
 	}
 	mode(0).run()

@@ -33,7 +33,7 @@ func loadCSV(ctx context.Context, r io.Reader, out *sink) (err error) {
 	if err := out.bind(out.textFields(names)); err != nil {
 		return err
 	}
-	return out.drain(ctx, csvRows{reader, out.fields})
+	return out.drain(ctx, csvRows{reader, out.fields}.next)
 }
 
 // headerNames matches a header to the table by name. Doris goes by position
@@ -58,10 +58,10 @@ type csvRows struct {
 	fields schema.Schema
 }
 
-func (c csvRows) Next() (Record, error) {
-	record, err := c.CSVReader.Next()
+func (c csvRows) next() (*Record, error) {
+	record, err := c.CSVReader.next()
 	for err == nil && c.isBlank(record) {
-		record, err = c.CSVReader.Next()
+		record, err = c.CSVReader.next()
 	}
 	for i, text := range record.Fields[:min(len(record.Fields), len(c.fields))] {
 		if len(text) > 0 {
@@ -74,7 +74,7 @@ func (c csvRows) Next() (Record, error) {
 	return record, err
 }
 
-func (c csvRows) isBlank(record Record) bool {
+func (c csvRows) isBlank(record *Record) bool {
 	if c.opts.MySQL && len(c.fields) == 1 {
 		return false // that is how MySQL writes an empty string
 	}

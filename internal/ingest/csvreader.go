@@ -3,9 +3,11 @@ package ingest
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"strings"
 )
 
@@ -63,9 +65,10 @@ type CSVReader struct {
 	window  window
 	line    int64
 	special [256]bool // bytes at which a bare field may end or be escaped
-	// plain, unless nil, marks the bytes that scanPlain stops at.
-	plain  *[256]bool
+	// plain means that scanPlain knows the dialect.
+	plain  bool
 	record Record
+	quoted []bool
 	text   []byte // the unescaped fields of the record
 }
 
@@ -83,10 +86,8 @@ func NewCSVReader(r io.Reader, opts CSVOptions) *CSVReader {
 	if opts.Escape != 0 {
 		c.special[opts.Escape] = true
 	}
-	if len(opts.Separator) == 1 && (opts.LineEnd == "" || opts.LineEnd == "\n") && !opts.MySQL && !opts.TrimSpaces && !opts.TrimQuotes && !strings.Contains("\r\n\\", opts.Separator) {
-		c.plain = new(c.special)
-		c.plain[opts.Enclosure], c.plain['\\'] = true, true
-	}
+	c.plain = len(opts.Separator) == 1 && !strings.Contains("\r\n\"", opts.Separator) && (opts.LineEnd == "" || opts.LineEnd == "\n") &&
+		(opts.Enclosure == 0 || opts.Enclosure == '"') && opts.Escape == 0 && !opts.MySQL && !opts.TrimSpaces
 	return c
 }
 
@@ -95,13 +96,19 @@ var ErrStrayQuote = errors.New("text follows the closing quote of a field; a quo
 
 // Next returns the next record. A blank line is one empty field.
 func (c *CSVReader) Next() (Record, error) {
+	record, err := c.next()
+	return *record, err
+}
+
+// next spares copying the record, which is much of the cost of a short row.
+func (c *CSVReader) next() (*Record, error) {
 	for {
 		if len(c.window.pending) == 0 && c.window.atEOF {
-			return Record{}, io.EOF
+			return new(Record), io.EOF
 		}
 		skipping := c.line <= int64(c.opts.SkipLines)
-		if c.plain != nil && !skipping && c.scanPlain() {
-			return c.record, nil
+		if c.plain && !skipping && c.scanPlain() {
+			return &c.record, nil
 		}
 		length, err := c.scan(skipping)
 		if errors.Is(err, errNeedMore) {
@@ -110,39 +117,51 @@ func (c *CSVReader) Next() (Record, error) {
 			}
 		}
 		if err != nil && !errors.Is(err, ErrStrayQuote) {
-			return Record{}, fmt.Errorf("line %d: %w", c.line, err)
+			return new(Record), fmt.Errorf("line %d: %w", c.line, err)
 		}
 		c.record.Line = c.line
 		c.line += c.linesIn(c.window.take(length))
 		if err != nil {
-			return c.record, c.record.Fault(err)
+			return &c.record, c.record.Fault(err)
 		}
 		if !skipping {
-			return c.record, nil
+			return &c.record, nil
 		}
 	}
 }
 
 var noneQuoted [MaxFields]bool
 
-// scanPlain takes the next record if it is one whole line without quotes or escapes, as most are.
+// scanPlain takes the next record if it is one whole line without quotes, as most are. It looks
+// at eight bytes at once for those that may end a field: separators, and all up to a double quote.
 func (c *CSVReader) scanPlain() bool {
-	data, stops, separator, fields, start := c.window.pending, c.plain, c.opts.Separator[0], c.record.Fields[:0], 0
-	for i, b := range data {
-		if !stops[b] {
-			continue
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	data, separator, fields, start := c.window.pending, c.opts.Separator[0], c.record.Fields[:0], 0
+	for at := 0; at+8 < len(data); at += 8 {
+		word := binary.LittleEndian.Uint64(data[at:])
+		differs := word ^ ones*uint64(separator)
+		for hits := ((word-ones*('"'+1))&^word | (differs-ones)&^differs) & highs; hits != 0; hits &= hits - 1 {
+			i := at + bits.TrailingZeros64(hits)/8
+			b := data[i]
+			if !c.special[b] && b != '"' {
+				continue
+			}
+			field := data[start:i]
+			if string(field) == `\N` {
+				field = nil
+			}
+			if fields, start = append(fields, field), i+1; b == separator && len(fields) < MaxFields {
+				continue
+			}
+			if b == '\r' && data[start] == '\n' {
+				start++
+			} else if b != '\n' {
+				return false
+			}
+			c.record.Line, c.record.Fields, c.record.Quoted = c.line, fields, noneQuoted[:len(fields)]
+			c.line, c.window.pending = c.line+1, data[start:]
+			return true
 		}
-		if fields, start = append(fields, data[start:i]), i+1; b == separator && len(fields) < MaxFields {
-			continue
-		}
-		if b == '\r' && start < len(data) && data[start] == '\n' {
-			start++
-		} else if b != '\n' {
-			break
-		}
-		c.record.Line, c.record.Fields, c.record.Quoted = c.line, fields, append(c.record.Quoted[:0], noneQuoted[:len(fields)]...)
-		c.line, c.window.pending = c.line+1, data[start:]
-		return true
 	}
 	return false
 }
@@ -157,7 +176,7 @@ func (c *CSVReader) linesIn(row []byte) int64 {
 // scan reads the record at the start of the window and returns its length.
 func (c *CSVReader) scan(skipping bool) (length int, err error) {
 	data := c.window.pending
-	c.record.Fields, c.record.Quoted, c.text = c.record.Fields[:0], c.record.Quoted[:0], c.text[:0]
+	c.record.Fields, c.quoted, c.text = c.record.Fields[:0], c.quoted[:0], c.text[:0]
 	for at, more := 0, true; more; at = length {
 		if len(c.record.Fields) == MaxFields {
 			return 0, fmt.Errorf("%w: a row has at most %d fields; check the line ending", ErrLimit, MaxFields)
@@ -183,8 +202,9 @@ func (c *CSVReader) scan(skipping bool) (length int, err error) {
 		} else if len(bytes.TrimLeft(data[at:end], " ")) > 0 {
 			err = ErrStrayQuote
 		}
-		c.record.Fields, c.record.Quoted = append(c.record.Fields, field), append(c.record.Quoted, quoted)
+		c.record.Fields, c.quoted = append(c.record.Fields, field), append(c.quoted, quoted)
 	}
+	c.record.Quoted = c.quoted
 	return length, err
 }
 

@@ -160,7 +160,7 @@ func LoadRecords(ctx context.Context, records Records, table schema.Schema, opts
 	out := newSink(table, opts, write)
 	err := out.bind(out.textFields(opts.Columns))
 	if err == nil {
-		err = out.drain(ctx, records)
+		err = out.drain(ctx, byPointer(records))
 	}
 	return out.finish(err)
 }

@@ -21,7 +21,7 @@ func loadJSON(ctx context.Context, r io.Reader, out *sink) (err error) {
 		return fmt.Errorf("%w: there are %d JSON paths for %d columns", ErrColumns, paths, len(out.fields))
 	}
 	rows := NewJSONRows(NewJSONReader(r, out.opts.JSON), out.fields, out.opts.Rename)
-	err = out.drain(ctx, rows)
+	err = out.drain(ctx, byPointer(rows))
 	for _, key := range rows.Ignored() {
 		out.report.Ignored = noteName(out.report.Ignored, key)
 	}

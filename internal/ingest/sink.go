@@ -128,14 +128,22 @@ func list(names []string) string {
 	return strings.Join(shown, ", ")
 }
 
+func byPointer(records Records) func() (*Record, error) {
+	var record Record
+	return func() (_ *Record, err error) {
+		record, err = records.Next()
+		return &record, err
+	}
+}
+
 // drain adds every record.
-func (s *sink) drain(ctx context.Context, records Records) error {
+func (s *sink) drain(ctx context.Context, next func() (*Record, error)) error {
 	const rowsPerCheck = 256
 	for n := 0; ; n++ {
 		if n%rowsPerCheck == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		record, err := records.Next()
+		record, err := next()
 		if err == nil {
 			err = s.settle(record, s.addText(ctx, record.Fields))
 		} else if bad, ok := errors.AsType[*RowError](err); ok {
@@ -197,7 +205,7 @@ func (s *sink) addValues(ctx context.Context, fields []any) error {
 }
 
 // settle counts the outcome of adding a row. An error ends the load.
-func (s *sink) settle(record Record, outcome error) error {
+func (s *sink) settle(record *Record, outcome error) error {
 	switch {
 	case outcome == nil:
 		s.report.Loaded++

@@ -139,7 +139,7 @@ func (s *sink) addPiece(ctx context.Context, piece []arrow.Array, size int) erro
 		for i, read := range readers {
 			values[i] = read(row)
 		}
-		if err := s.settle(Record{Row: s.report.Total() + 1}, s.addValues(ctx, values)); err != nil {
+		if err := s.settle(&Record{Row: s.report.Total() + 1}, s.addValues(ctx, values)); err != nil {
 			return err
 		}
 	}

@@ -91,8 +91,8 @@ func (b *Builder) commit() error {
 			return NewValueError(*column, c.value(&column.Type), cause)
 		}
 	}
-	for i := range b.row {
-		b.row[i].appendTo(b.batch.Field(i))
+	for i, column := range b.batch.Fields() {
+		b.row[i].appendTo(column)
 	}
 	b.rows, b.bytes = b.rows+1, b.bytes+size
 	return nil

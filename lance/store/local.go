@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 )
 
 // tempPrefix starts the name of a file still being written. Listings show such
@@ -65,11 +66,23 @@ func (l local) ReadAt(ctx context.Context, path string, off int64, n int) ([]byt
 	if off+int64(n) > info.Size() {
 		return nil, pastEnd(l.file(path), off, n)
 	}
-	data := make([]byte, n)
+	data := unzeroed(n)
 	if _, err := f.ReadAt(data, off); err != nil {
 		return nil, l.explain(path, err)
 	}
 	return data, nil
+}
+
+// unzeroed returns bytes that must all be overwritten. Only a strings.Builder gets such memory
+// from the runtime, and clearing it would cost as much as the read.
+func unzeroed(n int) []byte {
+	if n < 64<<10 {
+		return make([]byte, n)
+	}
+	var buffer strings.Builder
+	buffer.Grow(n)
+	buffer.WriteByte(0)
+	return unsafe.Slice(unsafe.StringData(buffer.String()), n)
 }
 
 func (l local) Read(ctx context.Context, path string) ([]byte, error) {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// Reads do not wait for a publish, so it may gather many commits into one sync.
-	publishInterval = 50 * time.Millisecond
+	publishInterval = 200 * time.Millisecond
 	reportInterval  = 500 * time.Millisecond
 	maxPublished    = 20_000
 )
