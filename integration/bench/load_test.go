@@ -99,8 +99,9 @@ func TestLoadAndTierAtTenTimesTheRows(t *testing.T) {
 			body, writer := io.Pipe()
 			go func() { writer.CloseWithError(writeWide(writer, rows)) }()
 			loading := timed(func() { must(t, streamLoad(c.Node("fe1").HTTP, "t", "arrow", body)) })
+			fmt.Printf("%d MB: load %.1f s, %s\n", rows*wideRowBytes/1e6, loading, peaks(t, c))
 			tiering := timed(func() { db.Exec("ADMIN TIER TABLE t") })
-			fmt.Printf("%d MB: load %.1f s, tier %.1f s; %s\n", rows*wideRowBytes/1e6, loading, tiering, peaks(t, c))
+			fmt.Printf("  then tier %.1f s, %s\n", tiering, peaks(t, c))
 			db.Want(fmt.Sprintf("%d,%d", rows, rows*(rows-1)/2), "SELECT COUNT(*), SUM(id) FROM t$lake")
 		})
 	}
@@ -119,14 +120,20 @@ func TestPipelineAtTenTimesTheKeys(t *testing.T) {
 				text = fmt.Appendf(text, "%d\t%d\t2030-01-01 10:%02d:00\n", random.IntN(keys), i, i*2/rows)
 			}
 			must(t, streamLoad(c.Node("be1").HTTP, "events", "csv", bytes.NewReader(append(text, "0\t0\t2030-01-02 00:00:00\n"...))))
+			heap := 0
 			elapsed := timed(func() {
 				db.Exec(`CREATE PIPELINE p PROPERTIES ("idle_timeout"="0s") AS FROM events |> PARTITION BY k ID 'by-key'
 					|> WINDOW TUMBLE(ts, INTERVAL 1 MINUTE) AGGREGATE COUNT(*) AS n, SUM(v) AS total GROUP BY k ID 'sums' |> INSERT INTO sums`)
 				for _, lag := range []string{"SHOW PIPELINES WHERE LagRows > 0", "SHOW OPERATORS FROM p WHERE StateBytes > 1000"} {
-					eventually(t, func() error { return expect(db.Text(lag), "") })
+					eventually(t, func() error {
+						for _, backend := range c.Info().Backends {
+							heap = max(heap, statusMB(t, backend.PID, "RssAnon"))
+						}
+						return expect(db.Text(lag), "")
+					})
 				}
 			})
-			fmt.Printf("%d keys: %.0f rows/s; %s\n", keys, rows/elapsed, peaks(t, c))
+			fmt.Printf("%d keys: %.0f rows/s, %s, or %d MB without mapped files\n", keys, rows/elapsed, peaks(t, c), heap)
 			db.Want(fmt.Sprintf("%d,%d", rows, rows*(rows-1)/2), "SELECT SUM(n), SUM(total) FROM sums")
 		})
 	}

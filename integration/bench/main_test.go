@@ -20,7 +20,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	clustertest.PausePoints = false
+	clustertest.PausePoints, clustertest.Patience = false, 5*time.Minute
 	// A node has the same floor under its heap.
 	floor := make([]byte, 48<<20)
 	defer runtime.KeepAlive(floor)
@@ -94,10 +94,12 @@ func rate(t *testing.T, clients, steps int, step func(client, i int) error) floa
 }
 
 // peakMB is the most memory that a process has held.
-func peakMB(t *testing.T, pid int) int {
+func peakMB(t *testing.T, pid int) int { return statusMB(t, pid, "VmHWM") }
+
+func statusMB(t *testing.T, pid int, field string) int {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	must(t, err)
-	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	kib, err := strconv.Atoi(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]))
 	must(t, err)
 	return kib * 1024 / 1e6
 }

@@ -25,8 +25,10 @@ type listing struct {
 
 // A listEntry is an object or, without info, a common prefix.
 type listEntry struct {
-	key  string
-	info fs.FileInfo
+	// found is described only if the page reaches it, since a folder may hold thousands.
+	found fs.DirEntry
+	key   string
+	info  fs.FileInfo
 }
 
 // list starts at the deepest folder that the prefix names in full.
@@ -52,8 +54,10 @@ func (b *bucket) walk(l *listing, folder string) error {
 			if err := b.walk(l, child.key); err != nil {
 				return err
 			}
-		} else {
+		} else if child.info, err = b.describe(child.key, child.found); err == nil {
 			l.add(child)
+		} else if !isAbsent(err) && !errors.Is(err, errNoSuchKey) && !errors.Is(err, errOutsideBucket) {
+			return err
 		}
 	}
 	return nil
@@ -84,12 +88,7 @@ func (b *bucket) children(folder string, wanted func(key string) bool) ([]listEn
 				children = append(children, listEntry{key: key + "/"})
 			}
 		case wanted(key):
-			info, err := b.describe(key, entry)
-			if err == nil {
-				children = append(children, listEntry{key, info})
-			} else if !isAbsent(err) && !errors.Is(err, errNoSuchKey) && !errors.Is(err, errOutsideBucket) {
-				return nil, err
-			}
+			children = append(children, listEntry{key: key, found: entry})
 		}
 	}
 	slices.SortFunc(children, func(a, b listEntry) int { return cmp.Compare(a.key, b.key) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +49,7 @@ func (s *Service) write(ctx context.Context, request *pb.TierRequest, dataset *l
 	shares := share(spans, max(request.Table.Options.FragmentRows, leastWriterRows))
 	written := make([][]lance.NewFragment, len(shares))
 	writers, writing := errgroup.WithContext(ctx)
-	writers.SetLimit(maxWriters)
+	writers.SetLimit(min(maxWriters, runtime.GOMAXPROCS(0)))
 	for i := range shares {
 		writers.Go(func() (err error) {
 			written[i], err = dataset.WriteFragments(writing, s.rows(writing, request.Caller, shares[i], schema), options)
