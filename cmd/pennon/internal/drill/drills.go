@@ -189,6 +189,13 @@ func tieringFailover(w *world) {
 		w.sql("ADMIN TIER TABLE drill.events")
 		w.heal()
 	}
+	// The call of a leader that is only paused stays open, so its writer does try to commit.
+	w.holdAt("tiering.written")
+	w.freeze(w.leader())
+	w.progress()
+	w.sql("ADMIN TIER TABLE drill.events")
+	w.release()
+	w.endure(time.Second)
 }
 
 func pipelineKills(w *world) {
