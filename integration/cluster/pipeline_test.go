@@ -153,6 +153,21 @@ func TestAStreamFeedsAnotherPipelineAndARestart(t *testing.T) {
 	db.Want("5;7", "SELECT v FROM copies ORDER BY v")
 }
 
+func TestStateIsRestoredFromACheckpointedChangelog(t *testing.T) {
+	c, db := start(t, 1, 1)
+	pipelineTables(db)
+	db.Exec(`CREATE PIPELINE p AS FROM src |> PARTITION BY k BUCKETS 1 ID 'p'
+		|> WINDOW TUMBLE(ts, INTERVAL 1 MINUTE) AGGREGATE SUM(v) AS n GROUP BY k ID 'w' |> INSERT INTO sums`)
+	db.Exec("INSERT INTO src VALUES (-1, 5, '2030-01-01 10:01:00')," + strings.ReplaceAll(values(0, 6000), ")", ", 1, '2030-01-01 10:00:00')"))
+	becomes(t, db, "6000", "SELECT COUNT(*) FROM sums")
+	db.Exec("INSERT INTO src VALUES (-2, 7, '2030-01-01 10:01:00')")
+	caughtUp(t, db, "p")
+	must(t, expect(db.Records("SHOW OPERATORS FROM p WHERE OperatorId = 'w'")[0]["LogRows"], 2))
+	restart(t, c, "be1")
+	db.Exec("INSERT INTO src VALUES (-1, 1, '2030-01-01 10:01:00'), (0, 0, '2030-01-01 10:02:00')")
+	becomes(t, db, "-2,7;-1,6", "SELECT k, n FROM sums WHERE k < 0 ORDER BY k")
+}
+
 func TestPipelinesEqualTheirBatchQueriesThroughKills(t *testing.T) {
 	c, db := start(t, 3, 3)
 	for _, statement := range []string{

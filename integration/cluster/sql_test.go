@@ -161,6 +161,16 @@ func TestProtocolEdges(t *testing.T) {
 	db.Want("1", "SELECT id FROM m")
 }
 
+func TestTimesStayInUTC(t *testing.T) {
+	_, db, _ := share(t)
+	db = db.OneConnection()
+	db.Exec("CREATE TABLE t (at TIMESTAMP(0)) DISTRIBUTED BY RANDOM BUCKETS AUTO")
+	db.Refuses("other than UTC", "SET time_zone = '+08:00'")
+	db.Exec("SET time_zone = SYSTEM")
+	db.Exec("INSERT INTO t VALUES ('2030-01-01 08:00:00+08:00')")
+	db.Want("2030-01-01 00:00:00,+00:00", "SELECT at, @@time_zone FROM t")
+}
+
 func TestSettings(t *testing.T) {
 	const spread = "external_scan_consistent_hash_spread_num"
 	c, db := start(t, 3, 1)

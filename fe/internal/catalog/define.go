@@ -28,7 +28,7 @@ type createTableSyntax struct {
 	KeyModel   string                `parser:"(@('DUPLICATE'|'UNIQUE'|'AGGREGATE'|'PRIMARY') 'KEY' '(' ~')'* ')')?"`
 	Comment    statement.Text        `parser:"('COMMENT' '='? @String)?"`
 	HashKey    []statement.Text      `parser:"('DISTRIBUTED' 'BY' ('RANDOM' | 'HASH' '(' @(Word|Quoted) (',' @(Word|Quoted))* ')')"`
-	Buckets    string                `parser:"('BUCKETS' @Number)?)?"`
+	Buckets    string                `parser:"('BUCKETS' (@Number | 'AUTO'))?)?"`
 	Properties *statement.Properties `parser:"('PROPERTIES' @@)?"`
 }
 

@@ -119,6 +119,12 @@ func (c *connection) setInEngine(ctx *sql.Context, parsed query.Parsed) error {
 	if err == nil {
 		_, err = sql.RowIterToRows(ctx, rows)
 	}
+	// In another zone, NOW() would give the local time and a TIMESTAMP column store it as UTC.
+	if zone, _ := ctx.GetSessionVariable(ctx, "time_zone"); !slices.Contains([]string{"+00:00", "+0:00", "-00:00", "UTC", "ETC/UTC", "GMT"}, strings.ToUpper(fmt.Sprint(zone))) {
+		if err = ctx.SetSessionVariable(ctx, "time_zone", "+00:00"); err == nil && !strings.EqualFold(fmt.Sprint(zone), "SYSTEM") {
+			err = rpc.Errorf(rpc.Unsupported, "a time_zone other than UTC is unsupported; write an offset in the value, or use CONVERT_TZ")
+		}
+	}
 	if err == nil && !before && c.autocommit() {
 		return c.commit(ctx)
 	}

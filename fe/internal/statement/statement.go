@@ -132,7 +132,9 @@ func syntaxError(text string, err error) error {
 	if !ok {
 		return &SyntaxError{message: err.Error()}
 	}
-	return SyntaxErrorAt(text, located.Position().Offset, located.Message())
+	// The parser fails to spell some of what it expected.
+	reason, _, _ := strings.Cut(located.Message(), " (expected %!")
+	return SyntaxErrorAt(text, located.Position().Offset, reason)
 }
 
 // SyntaxErrorAt blames the text from an offset on.
