@@ -93,7 +93,7 @@ func (d *Dataset) describeIndex(ctx context.Context, segments []*tablepb.IndexMe
 	if index.Type == anyVectorIndex {
 		index.Type, index.Metric, index.SubVectors = declaredVectorIndex(first)
 		files, err := d.vectorFiles(ctx, first)
-		if err != nil && !isDamage(err) {
+		if err != nil && !isUnreadable(err) {
 			return index, err
 		}
 		if files.kind != "" {
@@ -106,7 +106,7 @@ func (d *Dataset) describeIndex(ctx context.Context, segments []*tablepb.IndexMe
 	indexed := roaring.New()
 	for _, s := range segments {
 		c, err := d.coverage(ctx, s)
-		if isDamage(err) {
+		if isUnreadable(err) {
 			if c.fragments, err = manifest.Coverage(s); err == nil {
 				c.fragments.And(d.allFragments())
 			}
@@ -122,8 +122,8 @@ func (d *Dataset) describeIndex(ctx context.Context, segments []*tablepb.IndexMe
 	return index, nil
 }
 
-func isDamage(err error) bool {
-	return errors.Is(err, ErrCorrupt) || errors.Is(err, store.ErrNotFound)
+func isUnreadable(err error) bool {
+	return errors.Is(err, ErrCorrupt) || errors.Is(err, ErrUnsupported) || errors.Is(err, store.ErrNotFound)
 }
 
 // fieldPath returns the dotted name of a field, or "" if there is none.
