@@ -166,7 +166,7 @@ func TestTimesStayInUTC(t *testing.T) {
 	db = db.OneConnection()
 	db.Exec("CREATE TABLE t (at TIMESTAMP(0)) DISTRIBUTED BY RANDOM BUCKETS AUTO")
 	db.Refuses("other than UTC", "SET time_zone = '+08:00'")
-	db.Exec("SET time_zone = SYSTEM")
+	db.Exec("SET time_zone = 'SYSTEM'")
 	db.Exec("INSERT INTO t VALUES ('2030-01-01 08:00:00+08:00')")
 	db.Want("2030-01-01 00:00:00,+00:00", "SELECT at, @@time_zone FROM t")
 }
