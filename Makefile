@@ -25,7 +25,7 @@ test: build
 
 # The race detector needs a C compiler.
 race:
-	CGO_ENABLED=1 go test -tags $(TAGS) -race ./raftlog ./internal/s3server ./be/internal/tablet ./be/internal/coordinator ./be/internal/filecache ./fe/internal/indexjob
+	CGO_ENABLED=1 go test -tags $(TAGS) -race ./raftlog ./rpc ./internal/s3server ./be/internal/tablet ./be/internal/coordinator ./be/internal/filecache ./fe/internal/indexjob
 
 lint: $(TOOLS)/golangci-lint
 	go vet -tags $(TAGS),interop,bench ./...
@@ -45,7 +45,7 @@ bench: build $(VENV)/.installed $(PENNON_ETCD) $(PENNON_FLUSS)
 
 dist:
 	for platform in linux-amd64 linux-arm64 darwin-amd64 darwin-arm64; do \
-		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -tags $(TAGS) -trimpath -ldflags='-s -w' -o dist/pennon-$$platform/pennon ./cmd/pennon && \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -tags $(TAGS) -buildvcs=true -trimpath -ldflags='-s -w' -o dist/pennon-$$platform/pennon ./cmd/pennon && \
 		cp -R LICENSE README.md docs deploy dist/pennon-$$platform && cp cmd/pennon/internal/demo/fashion/LICENSE dist/pennon-$$platform/LICENSE.fashion-mnist && \
 		tar -C dist -czf dist/pennon-$$platform.tar.gz pennon-$$platform && rm -r dist/pennon-$$platform || exit 1; \
 	done

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -136,28 +135,36 @@ func (t *table) compareRecall(queries [][]float32, spec lance.IndexSpec, q lance
 			}
 		}
 	}
-	start := time.Now()
-	t.sdk(nil, "vector_index", map[string]any{"metric": spec.Metric, "num_partitions": spec.Partitions, "num_sub_vectors": spec.SubVectors})
-	t.Logf("the SDK built its index in %v", time.Since(start))
-	theirs, oursOnTheirs := t.sdkSearch(few, q).recall(truth), t.search(few, q).recall(truth)
-	// Refining hides a poor codebook.
+	// Refining hides a poor codebook, so recall is also taken without it.
 	bare := lance.Query{Metric: spec.Metric, Probes: q.Probes, RefineFactor: 1}
-	theirsBare := t.search(queries, bare).recall(truth)
+	measure := func() (refined, unrefined float64) {
+		return t.search(queries, q).recall(truth), t.search(queries, bare).recall(truth)
+	}
+	searchersAgree := func() {
+		if theirs, ours := t.sdkSearch(few, q).recall(truth), t.search(few, q).recall(truth); math.Abs(theirs-ours) > 0.02 {
+			t.Errorf("on one index, the SDK's recall is %.4f and ours %.4f", theirs, ours)
+		}
+	}
+	// The SDK's training takes no seed, so one build of its would make this a matter of luck.
+	const builds = 5
+	var theirs, theirsBare float64
+	for range builds {
+		t.sdk(nil, "vector_index", map[string]any{"metric": spec.Metric, "num_partitions": spec.Partitions, "num_sub_vectors": spec.SubVectors})
+		refined, unrefined := measure()
+		theirs, theirsBare = theirs+refined/builds, theirsBare+unrefined/builds
+	}
+	searchersAgree()
 	indexes, err := t.latest().Indexes(t.Context())
 	t.check(err)
 	if indexes[0].Partitions != spec.Partitions {
 		t.Errorf("the SDK made %d partitions of the %d asked for", indexes[0].Partitions, spec.Partitions)
 	}
 
-	start = time.Now()
 	t.commit(t.latest().BuildIndex(t.Context(), spec))
-	t.Logf("we built ours in %v", time.Since(start))
-	theirsOnOurs, ours := t.sdkSearch(few, q).recall(truth), t.search(few, q).recall(truth)
-	oursBare := t.search(queries, bare).recall(truth)
-
-	t.Logf("recall@10 on the SDK's index: SDK %.4f, we %.4f; on ours: SDK %.4f, we %.4f", theirs, oursOnTheirs, theirsOnOurs, ours)
-	t.Logf("without refining: %.4f on the SDK's index, %.4f on ours", theirsBare, oursBare)
-	if min(oursOnTheirs, theirsOnOurs, ours) < theirs-0.02 || oursBare < theirsBare-0.02 {
+	searchersAgree()
+	ours, oursBare := measure()
+	t.Logf("recall@10 is %.4f on the SDK's indexes and %.4f on ours; without refining, %.4f and %.4f", theirs, ours, theirsBare, oursBare)
+	if ours < theirs-0.02 || oursBare < theirsBare-0.02 {
 		t.Error("recall is more than 0.02 below the SDK's own")
 	}
 }
