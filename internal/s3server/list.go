@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,10 +26,8 @@ type listing struct {
 
 // A listEntry is an object or, without info, a common prefix.
 type listEntry struct {
-	// found is described only if the page reaches it, since a folder may hold thousands.
-	found fs.DirEntry
-	key   string
-	info  fs.FileInfo
+	key  string
+	info fs.FileInfo
 }
 
 // list starts at the deepest folder that the prefix names in full.
@@ -41,65 +40,77 @@ func (b *bucket) list(l *listing) error {
 }
 
 // walk visits a folder, named with its trailing slash or empty for the top.
+// It describes only what the page reaches, since a folder may hold thousands.
 func (b *bucket) walk(l *listing, folder string) error {
-	children, err := b.children(folder, l.wants)
+	dir, err := b.root.OpenRoot(folder + ".")
+	if isAbsent(err) {
+		return nil
+	}
 	if err != nil {
+		return lookupError(err)
+	}
+	defer dir.Close()
+	names, err := namesInKeyOrder(dir)
+	if err != nil && !isAbsent(err) { // a folder can be pruned while it is read
 		return err
 	}
-	for _, child := range children {
+	for _, name := range names {
 		if l.truncated || l.hasPassedGroupOf(folder) {
 			break
 		}
-		if strings.HasSuffix(child.key, "/") {
-			if err := b.walk(l, child.key); err != nil {
-				return err
+		key := folder + name
+		if checkKey(key) != nil || !l.wants(key) && !l.wants(key+"/") {
+			continue
+		}
+		info, err := dir.Lstat(name)
+		if err == nil && info.IsDir() {
+			if l.wants(key + "/") {
+				err = b.walk(l, key+"/")
 			}
-		} else if child.info, err = b.describe(child.key, child.found); err == nil {
-			l.add(child)
-		} else if !isAbsent(err) && !errors.Is(err, errNoSuchKey) && !errors.Is(err, errOutsideBucket) {
+		} else if err == nil && l.wants(key) {
+			err = b.addObject(l, key, info)
+		}
+		if err != nil && !isAbsent(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// children returns what is wanted of a folder's objects and subfolders. The
-// slash after a subfolder's name sorts it where its keys belong.
-func (b *bucket) children(folder string, wanted func(key string) bool) ([]listEntry, error) {
-	file, err := b.openFolder(cmp.Or(strings.TrimSuffix(folder, "/"), "."))
-	if isAbsent(err) {
-		return nil, nil
-	}
+// namesInKeyOrder sorts a subfolder where its keys belong: as if its name ended in a slash.
+func namesInKeyOrder(dir *os.Root) ([]string, error) {
+	file, err := dir.Open(".")
 	if err != nil {
-		return nil, lookupError(err)
-	}
-	defer file.Close()
-	entries, err := file.ReadDir(-1)
-	if err != nil && !isAbsent(err) { // a folder can be pruned while it is read
 		return nil, err
 	}
-	var children []listEntry
-	for _, entry := range entries {
-		key := folder + entry.Name()
-		switch {
-		case checkKey(key) != nil:
-		case entry.IsDir():
-			if wanted(key + "/") {
-				children = append(children, listEntry{key: key + "/"})
+	defer file.Close()
+	names, err := file.Readdirnames(-1)
+	slices.Sort(names)
+	for i, name := range names {
+		// The slash matters only to a name that another begins with.
+		if i+1 < len(names) && strings.HasPrefix(names[i+1], name) {
+			if info, err := dir.Lstat(name); err == nil && info.IsDir() {
+				names[i] += "/"
 			}
-		case wanted(key):
-			children = append(children, listEntry{key: key, found: entry})
 		}
 	}
-	slices.SortFunc(children, func(a, b listEntry) int { return cmp.Compare(a.key, b.key) })
-	return children, nil
+	slices.Sort(names)
+	for i, name := range names {
+		names[i] = strings.TrimSuffix(name, "/")
+	}
+	return names, err
 }
 
-func (b *bucket) describe(key string, entry fs.DirEntry) (fs.FileInfo, error) {
-	if entry.Type().IsRegular() {
-		return entry.Info()
+func (b *bucket) addObject(l *listing, key string, info fs.FileInfo) (err error) {
+	if !info.Mode().IsRegular() {
+		info, err = b.stat(key) // a link to an object is an object
 	}
-	return b.stat(key) // a link to an object is an object
+	if err == nil {
+		l.add(listEntry{key: key, info: info})
+	} else if errors.Is(err, errNoSuchKey) || errors.Is(err, errOutsideBucket) {
+		return nil
+	}
+	return err
 }
 
 // wants reports whether an object or a folder can add to the page.
