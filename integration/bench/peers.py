@@ -48,9 +48,9 @@ def fashion(folder: str, paths: list[str]) -> dict[str, list]:
 def million(paths: list[str]) -> dict[str, list]:
     """Vectors that fill 16 of their 128 dimensions, but for noise."""
     random = np.random.default_rng(1)
-    vectors = random.standard_normal((1_000_300, 16), np.float32) @ random.standard_normal((16, 128), np.float32)
+    vectors = random.standard_normal((1_002_000, 16), np.float32) @ random.standard_normal((16, 128), np.float32)
     vectors += random.random(vectors.shape, np.float32) - 0.5
-    return hold(vectors[300:], vectors[:300], paths)
+    return hold(vectors[2000:], vectors[:2000], paths)
 
 
 def lance_build(path: str, partitions: int, sub_vectors: int) -> float:

@@ -22,7 +22,7 @@ const (
 
 // stages rough the centroids out on a part of the points, so that only the
 // last few iterations pay for them all.
-var stages = []struct{ divisor, iterations int }{{8, 10}, {4, 6}, {2, 4}, {1, 4}}
+var stages = []struct{ divisor, iterations int }{{8, 10}, {4, 6}, {2, 4}, {1, 12}}
 
 // Steps is the number of times that Train calls Options.Step.
 var Steps = len(stages)
