@@ -15,7 +15,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unsafe"
+
+	"github.com/pennondb/pennon/lance/internal/unzeroed"
 )
 
 // tempPrefix starts the name of a file still being written. Listings show such
@@ -66,23 +67,11 @@ func (l local) ReadAt(ctx context.Context, path string, off int64, n int) ([]byt
 	if off+int64(n) > info.Size() {
 		return nil, pastEnd(l.file(path), off, n)
 	}
-	data := unzeroed(n)
+	data := unzeroed.Make[byte](n)
 	if _, err := f.ReadAt(data, off); err != nil {
 		return nil, l.explain(path, err)
 	}
 	return data, nil
-}
-
-// unzeroed returns bytes that must all be overwritten. Only a strings.Builder gets such memory
-// from the runtime, and clearing it would cost as much as the read.
-func unzeroed(n int) []byte {
-	if n < 64<<10 {
-		return make([]byte, n)
-	}
-	var buffer strings.Builder
-	buffer.Grow(n)
-	buffer.WriteByte(0)
-	return unsafe.Slice(unsafe.StringData(buffer.String()), n)
 }
 
 func (l local) Read(ctx context.Context, path string) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/pennondb/pennon/lance/internal/fault"
+	"github.com/pennondb/pennon/lance/internal/unzeroed"
 )
 
 // MaxExpansion bounds the bytes that one read may make out of next to nothing,
@@ -94,10 +95,14 @@ func (b *Block) Reserve(n, textBytes, storedBytes int) {
 	const maxRatio = 64
 	limit := storedBytes * maxRatio
 	if b.Variable {
-		b.Offsets, b.Data = Grow(b.Offsets, min(n, limit)), Grow(b.Data, min(textBytes, limit))
+		b.Offsets, b.Data = reserve(b.Offsets, min(n, limit)), reserve(b.Data, min(textBytes, limit))
 	} else if b.Bits > 0 {
-		b.Data = Grow(b.Data, min(n, limit*8/b.Bits)*b.Bits/8+1)
+		b.Data = reserve(b.Data, min(n, limit*8/b.Bits)*b.Bits/8+1)
 	}
+}
+
+func reserve[T byte | int64](s []T, n int) []T {
+	return append(unzeroed.Make[T](len(s) + n)[:0], s...)
 }
 
 // Check reports whether values of shape s belong in b.
