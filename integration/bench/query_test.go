@@ -41,11 +41,11 @@ func remoteBytes(t *testing.T, c *clustertest.Cluster) (total string) {
 }
 
 func TestCSVSum(t *testing.T) {
-	const times = 20
+	const times = 5
 	_, db, path, query := pinnedCluster(t, 1)
 	peers := python.Start(t, "peers.py")
 	must(t, sumOnce(db, query))
-	compare("SUM over a CSV of 1,000,000 rows, on one core", seconds, *rounds,
+	compare("SUM over a CSV of 1,000,000 rows, on one core", seconds, 5**rounds,
 		contender{"Pennon", func() float64 { return 1 / rate(t, 1, times, func(int, int) error { return sumOnce(db, query) }) }},
 		contender{"DuckDB", func() float64 { return checked(t, peers, csvSum, "duckdb_sum", path, times) / times }})
 }

@@ -38,8 +38,8 @@ func (b *Builder) SetZone(zone *time.Location) { b.zone = zone }
 // []any and *apd.Decimal, and keeps none of them. A value that its column
 // cannot hold gives a *ValueError.
 func (b *Builder) Append(row []any) error {
-	if err := b.checkCount(len(row)); err != nil {
-		return err
+	if len(row) != len(b.schema) {
+		return b.countError(len(row))
 	}
 	for i, v := range row {
 		if err := b.admit(i, b.row[i].set(&b.schema[i].Type, v, b.zone)); err != nil {
@@ -51,8 +51,8 @@ func (b *Builder) Append(row []any) error {
 
 // AppendFields is Append for a row of text, in which a nil field is NULL.
 func (b *Builder) AppendFields(row [][]byte) error {
-	if err := b.checkCount(len(row)); err != nil {
-		return err
+	if len(row) != len(b.schema) {
+		return b.countError(len(row))
 	}
 	for i, text := range row {
 		if text == nil {
@@ -67,11 +67,8 @@ func (b *Builder) AppendFields(row [][]byte) error {
 	return b.commit()
 }
 
-func (b *Builder) checkCount(values int) error {
-	if values != len(b.schema) {
-		return fmt.Errorf("%w: %d for %d columns", ErrFieldCount, values, len(b.schema))
-	}
-	return nil
+func (b *Builder) countError(values int) error {
+	return fmt.Errorf("%w: %d for %d columns", ErrFieldCount, values, len(b.schema))
 }
 
 // admit adds the NOT NULL rule to the outcome of setting a column's cell.

@@ -123,6 +123,9 @@ func (t *Type) tooLong() error {
 
 func (c *cell) parse(t *Type, text string, zone *time.Location) error {
 	c.null = false
+	if n, ok := shortDigits(text); ok && t.Kind.IsInteger() {
+		return c.setInteger(t, n)
+	}
 	if len(text) > t.maxBytes() {
 		return t.tooLong()
 	}

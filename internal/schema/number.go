@@ -16,6 +16,21 @@ import (
 // big-number arithmetic.
 const maxNumberBytes = 1100
 
+// shortDigits reads the commonest spelling of an integer, which is too short to overflow.
+func shortDigits(text string) (n int64, ok bool) {
+	if len(text) > 18 {
+		return 0, false
+	}
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(digit)
+	}
+	return n, text != ""
+}
+
 func (c *cell) parseNumber(t *Type, text string) (err error) {
 	if len(text) > maxNumberBytes {
 		return fmt.Errorf("%w: a number has at most %d characters", ErrTooLong, maxNumberBytes)

@@ -57,6 +57,10 @@ const timeBytes = 8
 func appendTime(b []byte, t int64) []byte { return binary.BigEndian.AppendUint64(b, uint64(t)^1<<63) }
 func readTime(b []byte) int64             { return int64(binary.BigEndian.Uint64(b) ^ 1<<63) }
 
+func afterTime(t int64, data []byte) []byte {
+	return append(appendTime(make([]byte, 0, timeBytes+len(data)), t), data...)
+}
+
 func (s *store) close() {
 	if s.db != nil {
 		_ = s.db.Close()
@@ -94,16 +98,19 @@ func (s *store) replay(rows arrow.RecordBatch) error {
 		byKey, byDue := tx.Bucket(values), tx.Bucket(deadlines)
 		for _, key := range slices.Sorted(maps.Keys(latest)) {
 			e, old := latest[key], view{tx}.get([]byte(key))
-			if s.bytes += e.size() - old.size(); old.value != nil {
+			s.bytes += e.size() - old.size()
+			keepsDeadline := old.value != nil && e.value != nil && old.due == e.due
+			if old.value != nil && !keepsDeadline {
 				s.entries--
-				err = errors.Join(err, byDue.Delete(append(appendTime(nil, old.due), key...)))
+				err = errors.Join(err, byDue.Delete(afterTime(old.due, e.key)))
 			}
 			if e.value == nil {
 				err = errors.Join(err, byKey.Delete(e.key))
 				continue
 			}
-			s.entries++
-			added, err = append(added, append(appendTime(nil, e.due), key...)), errors.Join(err, byKey.Put(e.key, append(appendTime(nil, e.due), e.value...)))
+			if err = errors.Join(err, byKey.Put(e.key, afterTime(e.due, e.value))); !keepsDeadline {
+				s.entries, added = s.entries+1, append(added, afterTime(e.due, e.key))
+			}
 		}
 		slices.SortFunc(added, bytes.Compare)
 		for _, key := range added {

@@ -120,8 +120,10 @@ func (b *Block) pick(items *Block, picks []uint32) error {
 	return nil
 }
 
+// ShortValue is the size of a copy that needs no call. A dictionary with this much spare capacity is quicker to gather from.
+const ShortValue = 16
+
 func (b *Block) pickVariable(items *Block, picks []uint32) error {
-	const short = 16 // a copy of fixed size needs no call
 	b.Offsets = Extend(b.Offsets, len(picks))
 	offsets, ends, end := items.Offsets, b.Offsets[b.N+1:][:len(picks)], int64(len(b.Data))
 	for i, index := range picks {
@@ -132,11 +134,11 @@ func (b *Block) pickVariable(items *Block, picks []uint32) error {
 		return ErrTooLarge
 	}
 	at := len(b.Data)
-	out, from := Extend(b.Data, int(end)-at+short), items.Data
+	out, from := Extend(b.Data, int(end)-at+ShortValue), items.Data
 	for i, index := range picks {
 		start, size := int(offsets[index]), int(ends[i])-at
-		if size <= short && start+short <= cap(from) {
-			*(*[short]byte)(out[at : at+short]) = *(*[short]byte)(from[start : start+short])
+		if size <= ShortValue && start+ShortValue <= cap(from) {
+			*(*[ShortValue]byte)(out[at : at+ShortValue]) = *(*[ShortValue]byte)(from[start : start+ShortValue])
 		} else {
 			copy(out[at:], from[start:start+size])
 		}

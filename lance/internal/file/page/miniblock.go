@@ -83,6 +83,7 @@ func (p *miniBlock) loadDictionary(data []byte) error {
 	}
 	// A copy, or the page would pin the whole request that data came with.
 	p.dictionary = block.New(stored.Shape)
+	p.dictionary.Data = make([]byte, 0, len(stored.Data)+block.ShortValue)
 	p.dictionary.Append(stored, 0, stored.N)
 	p.expand = func(dst, indices *block.Block, lo, hi int) error {
 		if p.dictionary.N == 0 { // only nulls can point into it
