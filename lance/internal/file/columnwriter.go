@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	pageBytes = 8 << 20
+	// Each column of each open file holds up to twice this in memory.
+	pageBytes = 4 << 20
 	// Vectors are read without a copy unless a read crosses pages, so theirs are larger.
 	vectorPageBytes = 32 << 20
 
