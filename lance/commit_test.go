@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -82,6 +83,33 @@ func TestCheckSeesEveryBase(t *testing.T) {
 	d := orPanic(ours.Commit(t.Context(), change))
 	if wantIDs(t, hooks, 1, 2); !slices.Equal(bases, []uint64{1, 2}) || !maps.Equal(d.Metadata(), map[string]string{"b": "2"}) {
 		t.Fatalf("checked %v and ended with %v", bases, d.Metadata())
+	}
+}
+
+type listCounter struct {
+	store.Store
+	listed int
+}
+
+func (c *listCounter) List(ctx context.Context, dir string) iter.Seq2[store.Object, error] {
+	return func(yield func(store.Object, error) bool) {
+		c.Store.List(ctx, dir)(func(object store.Object, err error) bool {
+			c.listed++
+			return yield(object, err)
+		})
+	}
+}
+
+func TestRebasingDoesNotListTheWholeHistory(t *testing.T) {
+	const history = 30
+	counter := &listCounter{Store: storeAt(t.TempDir())}
+	versions := []*lance.Dataset{newIDTable(t, counter)}
+	for i := range history {
+		versions = append(versions, orPanic(versions[i].Commit(t.Context(), setKey("n", strconv.Itoa(i)))))
+	}
+	counter.listed = 0
+	if appendIDs(t, versions[history-3], 1); counter.listed >= history {
+		t.Fatalf("a commit that was 3 versions behind listed %d objects", counter.listed)
 	}
 }
 

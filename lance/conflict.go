@@ -26,22 +26,30 @@ func checkHistory(ctx context.Context, ours *tablepb.Transaction, seen, base *Da
 	if base.Version() <= seen.Version() {
 		return errReplaced(seen)
 	}
-	versions := []uint64{seen.Version(), base.Version()}
-	if base.Version() > seen.Version()+1 {
-		var err error
-		if versions, err = base.Versions(ctx); err != nil {
-			return err
-		}
+	versions, err := base.versionsSince(ctx, seen.Version())
+	if err != nil {
+		return err
 	}
 	for _, version := range versions {
-		if version < seen.Version() || version > base.Version() {
-			continue
-		}
 		if err := checkVersion(ctx, ours, seen, base, version); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 	}
 	return nil
+}
+
+// versionsSince returns the versions from first up to d that may exist. Listing a long
+// history would take longer than a busy writer needs to win the race again.
+func (d *Dataset) versionsSince(ctx context.Context, first uint64) (versions []uint64, err error) {
+	const mostGuessed = 256
+	if d.Version()-first > mostGuessed {
+		versions, err = d.Versions(ctx)
+		return slices.DeleteFunc(versions, func(v uint64) bool { return v < first || v > d.Version() }), err
+	}
+	for version := first; version <= d.Version(); version++ {
+		versions = append(versions, version)
+	}
+	return versions, nil
 }
 
 func errReplaced(seen *Dataset) error {
