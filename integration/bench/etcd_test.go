@@ -93,12 +93,12 @@ func (e *etcd) put(ctx context.Context, member int, key string) error {
 var payload = strings.Repeat("x", 64)
 
 func TestOneRowInserts(t *testing.T) {
-	const clients, each = 64, 30_000
+	const clients, each = 64, 10_000
 	_, db := start(t, 3, 3)
 	db.Exec("CREATE TABLE t (id BIGINT, value STRING)")
 	e := startEtcd(t)
 	leader, done := e.leader(), 0
-	compare("One-row writes by 64 clients", "writes/s", *rounds, contender{"Pennon", func() float64 {
+	compare("One-row writes by 64 clients", "writes/s", 5**rounds, contender{"Pennon", func() float64 {
 		return rate(t, clients, each, func(_, i int) error {
 			_, err := db.DB.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d, '%s')", done+i, payload))
 			return err
