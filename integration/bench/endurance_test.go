@@ -99,16 +99,18 @@ func restartAll(t *testing.T, c *clustertest.Cluster) float64 {
 }
 
 func TestTenTimesTheTablets(t *testing.T) {
-	for _, tables := range []int{20, 200} {
+	for _, tables := range []int{100, 1000} {
 		t.Run(fmt.Sprint(tables), func(t *testing.T) {
 			c, db := start(t, 3, 3)
 			elapsed := timed(func() {
 				for i := range tables {
 					db.Exec(fmt.Sprintf("CREATE TABLE t%d (id INT) DISTRIBUTED BY HASH(id) BUCKETS 10", i))
 					db.Exec(fmt.Sprintf("INSERT INTO t%d VALUES %s", i, clustertest.Values(0, 200)))
+					// Otherwise only the longer run would last until tiering is due.
+					db.Exec(fmt.Sprint("ADMIN TIER TABLE t", i))
 				}
 			})
-			fmt.Printf("%d tablets: create and fill %.1f s, %s, ", 10*tables, elapsed, peaks(t, c))
+			fmt.Printf("%d tablets: create, fill and tier %.1f s, %s, ", 10*tables, elapsed, peaks(t, c))
 			fmt.Printf("restart %.1f s\n", restartAll(t, c))
 			clustertest.HoldsOnce(t, db, "t0", 200)
 		})

@@ -30,7 +30,10 @@ func (s *Service) schedule(ctx context.Context, term state.Term, view *state.Vie
 	if setting.DisableRepair.On(view) {
 		return
 	}
-	gaps, changes := plan(view, time.Now().UnixMicro())
+	began := time.Now()
+	gaps, changes := plan(view, began.UnixMicro())
+	// With many tablets, planning must not take up a core.
+	defer state.Sleep(ctx, 20*time.Since(began))
 	for _, change := range changes {
 		// One that fails is planned again.
 		_ = state.Do(ctx, term, change)
