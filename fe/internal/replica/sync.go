@@ -17,7 +17,9 @@ const (
 	// Reads do not wait for a publish, so it may gather many commits into one sync.
 	publishInterval = 200 * time.Millisecond
 	reportInterval  = 500 * time.Millisecond
-	maxPublished    = 20_000
+	// A backend with many replicas reports on them all less often.
+	reportedPerSecond = 2000
+	maxPublished      = 20_000
 )
 
 // Service is the capability.
@@ -44,13 +46,13 @@ func (s *Service) Lead(ctx context.Context, term state.Term) {
 func (s *Service) talk(ctx context.Context, term state.Term, id int64) {
 	var sequence int64
 	var last []*pb.ReplicaReport
-	var reportedAt time.Time
+	var nextReport time.Time
 	state.Watch(ctx, term, state.Pace{AtMost: publishInterval, AtLeast: reportInterval / 2}, func(view *state.View) {
 		backend := member.Backend(view, id)
 		if !backend.GetAlive() {
 			return
 		}
-		request := orders(view, id, last, time.Since(reportedAt) >= reportInterval)
+		request := orders(view, id, last, time.Now().After(nextReport))
 		if last = nil; !request.ReportAll && len(request.Publish)+len(request.Discard)+len(request.DropTablets) == 0 {
 			return
 		}
@@ -64,7 +66,8 @@ func (s *Service) talk(ctx context.Context, term state.Term, id int64) {
 		}
 		reports := response.Replicas
 		if request.ReportAll {
-			reports, reportedAt = withAbsent(view, id, reports), time.Now()
+			reports = withAbsent(view, id, reports)
+			nextReport = time.Now().Add(max(reportInterval, time.Second*time.Duration(len(reports))/reportedPerSecond))
 		}
 		// What is not recorded is reported again.
 		if news := newsIn(term.Current(), id, reports); len(news) == 0 || state.Do(ctx, term, &pb.RecordReplicas{Backend: id, Replicas: news}) == nil {

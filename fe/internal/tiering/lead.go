@@ -52,21 +52,44 @@ func (s *Service) Lead(ctx context.Context, term state.Term) {
 	l := &leader{Env: s.env, ctx: ctx, term: term, lakes: map[string]*tended{}}
 	defer l.running.Wait()
 	l.running.Go(l.collectLeases)
+	var nextStep time.Time
 	state.Watch(ctx, term, state.Pace{AtMost: 5 * time.Millisecond, AtLeast: 50 * time.Millisecond}, func(view *state.View) {
 		began := time.Now()
+		if began.Before(nextStep) {
+			l.serveRequests(view, began)
+			return
+		}
 		l.step(view, began)
-		// With many tables, looking must not take up a core.
-		state.Sleep(ctx, 20*time.Since(began))
+		// With many tables, looking at them all must not take up a core.
+		nextStep = time.Now().Add(20 * time.Since(began))
 	})
+}
+
+func (l *leader) tend(uri string) *tended {
+	if l.lakes[uri] == nil {
+		l.lakes[uri] = new(tended)
+	}
+	return l.lakes[uri]
+}
+
+// serveRequests starts the rounds that a statement waits for.
+func (l *leader) serveRequests(view *state.View, now time.Time) {
+	for recorded := range catalog.Lakes.All(view) {
+		if recorded.Requested <= max(recorded.Served, recorded.Failed) {
+			continue
+		}
+		if table := catalog.Tables.Get(view, state.ID(recorded.Table)); catalog.CheckSettled(view, table) == nil {
+			t := l.tend(table.LakeUri)
+			l.try(&t.rounds, func() func() { return l.nextRound(view, t, table, recorded, now) })
+		}
+	}
 }
 
 func (l *leader) step(view *state.View, now time.Time) {
 	seen := map[string]bool{}
 	at := func(uri string) *tended {
-		if seen[uri] = true; l.lakes[uri] == nil {
-			l.lakes[uri] = new(tended)
-		}
-		return l.lakes[uri]
+		seen[uri] = true
+		return l.tend(uri)
 	}
 	for recorded := range catalog.Lakes.All(view) {
 		table := catalog.Tables.Get(view, state.ID(recorded.Table))
