@@ -33,7 +33,8 @@ func (s *Service) schedule(ctx context.Context, term state.Term, view *state.Vie
 	began := time.Now()
 	gaps, changes := plan(view, began.UnixMicro())
 	// With many tablets, planning must not take up a core.
-	defer state.Sleep(ctx, 20*time.Since(began))
+	rest := 20 * time.Since(began)
+	defer state.Sleep(ctx, rest)
 	for _, change := range changes {
 		// One that fails is planned again.
 		_ = state.Do(ctx, term, change)
