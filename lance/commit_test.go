@@ -254,6 +254,17 @@ func TestOverwriteAndRestoreConflict(t *testing.T) {
 	}
 }
 
+func TestAnOverwriteIsFoundFarBackInTheHistory(t *testing.T) {
+	ctx, st := t.Context(), storeAt(sdkTables(t, "readable/history"))
+	for d := orPanic(lance.Open(ctx, st)); d.Version() < 270; {
+		d = orPanic(d.Commit(ctx, setKey("n", strconv.FormatUint(d.Version(), 10))))
+	}
+	stale := orPanic(lance.OpenVersion(ctx, st, 2))
+	_, err := stale.Commit(ctx, idChange(t, stale, 99))
+	wantError(t, err, lance.ErrConflict)
+	appendIDs(t, orPanic(lance.OpenVersion(ctx, st, 10)), 99)
+}
+
 func TestStaleAppendFollowsOtherChanges(t *testing.T) {
 	for _, kind := range []string{"deletions", "updated", "compacted", "stable_row_ids", "foreign_file", "plain_names"} {
 		st := storeAt(sdkTables(t, "readable/"+kind))
